@@ -201,7 +201,7 @@ def test_pooling_equal_rows_is_exact(family, monkeypatch):
     table = fs.simulate.mixed(15, 40, family=family, seed=1).round()
     pooled = fs.mixed(table, SLOPES, family=family)
     assert len(pooled._fit.point.eta) < 100
-    monkeypatch.setattr(scaling, "_equal_rows", lambda blocks: (None, None))
+    monkeypatch.setattr(scaling, "equal_rows", lambda blocks: (None, None))
     plain = fs.mixed(table, SLOPES, family=family)
     assert_allclose(pooled.loglik, plain.loglik, atol=1e-6)
     assert_frame_equal(pooled.tidy(), plain.tidy(), rtol=5e-3, atol=1e-3)

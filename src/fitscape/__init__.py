@@ -16,9 +16,13 @@ from fitscape.tables.errors import (
 if TYPE_CHECKING:
     from fitscape import simulate
     from fitscape.display.result import Result
+    from fitscape.models.aster.analysis import aster
+    from fitscape.models.aster.result import Aster
     from fitscape.models.bootstrap import Bootstrap
     from fitscape.models.comparison.analysis import compare
     from fitscape.models.comparison.result import Comparison
+    from fitscape.models.life.history import LifeHistory
+    from fitscape.models.life.stage import Stage
     from fitscape.models.mixed.analysis import mixed
     from fitscape.models.mixed.result import Mixed
     from fitscape.selection.canonical.result import Canonical
@@ -30,6 +34,7 @@ if TYPE_CHECKING:
     from fitscape.tables.reading import read_table
 
 __all__ = [
+    "Aster",
     "BackProjection",
     "Bootstrap",
     "Canonical",
@@ -41,10 +46,13 @@ __all__ = [
     "FitscapeError",
     "FormulaError",
     "Gradients",
+    "LifeHistory",
     "Mixed",
     "OptionError",
     "Result",
+    "Stage",
     "__version__",
+    "aster",
     "back_project",
     "compare",
     "episodes",
@@ -56,14 +64,18 @@ __all__ = [
 
 # Loaded on first use, so that `import fitscape` and `fitscape --help` do not wait for pandas.
 _HOMES = {
+    "Aster": "models.aster.result",
     "BackProjection": "selection.published",
     "Bootstrap": "models.bootstrap",
     "Canonical": "selection.canonical.result",
     "Comparison": "models.comparison.result",
     "Episodes": "selection.episodes.result",
     "Gradients": "selection.gradients.result",
+    "LifeHistory": "models.life.history",
     "Mixed": "models.mixed.result",
     "Result": "display.result",
+    "Stage": "models.life.stage",
+    "aster": "models.aster.analysis",
     "back_project": "selection.published",
     "compare": "models.comparison.analysis",
     "episodes": "selection.episodes.analysis",

@@ -85,8 +85,8 @@ def compare(
     formulas
         Two or more formulas. If their fixed effects differ, add --method ml.
     """
-    from fitscape.models.mixed.formula import parse_formula
-    from fitscape.models.mixed.model import check_related
+    from fitscape.models.formula import parse_formula
+    from fitscape.models.random.groupings import check_related
 
     keywords = dict(fitting.keywords())
     related = keywords.pop("related")

@@ -12,6 +12,13 @@ _PAPERS = {
     "De Lisle and Svensson 2017": "De Lisle, S. P., and E. I. Svensson. 2017. On the "
     "standardization of fitness and traits in comparative studies of phenotypic selection. "
     "Evolution 71:2313–2326.",
+    "Geyer 2009": "Geyer, C. J. 2009. Likelihood inference in exponential families and directions "
+    "of recession. Electronic Journal of Statistics 3:259–289.",
+    "Geyer et al. 2007": "Geyer, C. J., S. Wagenius, and R. G. Shaw. 2007. Aster models for life "
+    "history analysis. Biometrika 94:415–426.",
+    "Geyer et al. 2013": "Geyer, C. J., C. E. Ridley, R. G. Latta, J. R. Etterson, and R. G. Shaw. "
+    "2013. Local adaptation and genetic effects on fitness: calculations for exponential family "
+    "models with random effects. Annals of Applied Statistics 7:1778–1795.",
     "Hereford et al. 2004": "Hereford, J., T. F. Hansen, and D. Houle. 2004. Comparing strengths "
     "of directional selection: how strong is strong? Evolution 58:2133–2143.",
     "Hoerl and Kennard 1970": "Hoerl, A. E., and R. W. Kennard. 1970. Ridge regression: biased "
@@ -40,6 +47,9 @@ _PAPERS = {
     "Self and Liang 1987": "Self, S. G., and K.-Y. Liang. 1987. Asymptotic properties of maximum "
     "likelihood estimators and likelihood ratio tests under nonstandard conditions. Journal of the "
     "American Statistical Association 82:605–610.",
+    "Shaw et al. 2008": "Shaw, R. G., C. J. Geyer, S. Wagenius, H. H. Hangelbroek, and J. R. "
+    "Etterson. 2008. Unifying life-history analyses for inference of fitness and population "
+    "growth. American Naturalist 172:E35–E47.",
     "Stinchcombe et al. 2008": "Stinchcombe, J. R., A. F. Agrawal, P. A. Hohenlohe, S. J. Arnold, "
     "and M. W. Blows. 2008. Estimating nonlinear selection gradients using quadratic regression "
     "coefficients: double or nothing? Evolution 62:2435–2440.",

@@ -9,6 +9,7 @@ from fitscape._arrays import Floats
 
 # A larger covariance matrix is not kept: for 20,000 traits it would take 3 GB.
 MOST_COVARIED = 2_000
+Z95 = 1.959963984540054
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitscape._arrays import Mask
+from fitscape._arrays import Floats, Mask
 from fitscape.models.expressions import Variable, any_of, as_numbers, names_in, read
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.reading import load
@@ -56,3 +56,15 @@ def complete_rows(table: Table, variables: Sequence[Variable]) -> tuple[Mask, st
             "emptiest columns."
         )
     return complete, f"Dropped {(~complete).sum():,} of {rows} for missing values: {columns}."
+
+
+def unseen_selection(complete: Mask, W: Floats) -> str:
+    """A sentence, with its leading space, if the dropped rows differ in fitness."""
+    known, kept = W[~complete & np.isfinite(W)], W[complete]
+    if len(known) < 3 or abs(known.mean() - kept.mean()) <= 2 * kept.std() / np.sqrt(len(known)):
+        return ""
+    return (
+        f" Mean fitness is {known.mean():.3g} in the dropped rows that have one and "
+        f"{kept.mean():.3g} in the rest: selection that acted before a trait could be measured "
+        "is not seen."
+    )

@@ -11,7 +11,7 @@ import numpy as np
 from fitscape._arrays import Floats, Ints, Mask
 from fitscape.models.expressions import Variable, any_of, as_labels, as_numbers, read
 from fitscape.models.outliers import outlier_notes
-from fitscape.models.rows import complete_rows, open_table
+from fitscape.models.rows import complete_rows, open_table, unseen_selection
 from fitscape.models.syntax import ticked
 from fitscape.models.terms import Terms, expand
 from fitscape.tables.errors import DataError, OptionError
@@ -172,14 +172,7 @@ def _who_was_dropped(complete: Mask, fitness: Variable, group: Labels | None) ->
             note += f" Fitness is blank throughout {quoted(empty, most=30)}."
         if lost := sorted(set(measured) - set(group.take(complete).levels), key=measured.index):
             note += f" No complete row is left in {quoted(lost, most=30)}."
-    known, kept = W[~complete & np.isfinite(W)], W[complete]
-    if len(known) > 2 and abs(known.mean() - kept.mean()) > 2 * kept.std() / np.sqrt(len(known)):
-        note += (
-            f" Mean fitness is {known.mean():.3g} in the dropped rows that have one and "
-            f"{kept.mean():.3g} in the rest: selection that acted before a trait could be "
-            "measured is not seen."
-        )
-    return note
+    return note + unseen_selection(complete, W)
 
 
 def _check_fitness(table: Table, fitness: Variable, rows: Mask, dropped: list[str]) -> None:

@@ -197,6 +197,14 @@ class Terms:
                     found[factor.value] = count
         return found
 
+    def notes_on_codes(self, rows: Ints) -> list[str]:
+        if not (codes := self.possible_codes(rows)):
+            return []
+        return [
+            f"Taken as a number with one slope: {quoted(codes)}. For an effect of each value, "
+            f"write C({ticked(next(iter(codes)))})."
+        ]
+
     def refuse_codes(self, rows: Ints) -> None:
         for name, count in self.possible_codes(rows).items():
             raise DataError(

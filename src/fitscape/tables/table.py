@@ -62,6 +62,11 @@ class Table:
         index = f" (index {self.cells.index[at]})" if self.origin is None else ""
         return f"row {self.row_numbers[at]}{index}"
 
+    def index(self, rows: Ints) -> "pd.Index[Any]":
+        """These rows as the user's data frame labels them; those of a file count from 0."""
+        index = pd.RangeIndex(len(self.cells)) if self.origin else self.cells.index
+        return index if len(rows) == len(index) else index[self.chosen[rows]]
+
     def find(self, name: str) -> int | None:
         """The column's position. Letter case and spacing matter only between rival columns."""
         found = self._exact.get(name) or self._loose.get(name_key(name), [])

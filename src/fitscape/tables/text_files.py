@@ -34,7 +34,7 @@ _SEPARATORS = ("\t", ";", "|", ",")
 
 def read_text(path: Path, wanted: Collection[str], decimal: str | None) -> Table:
     try:
-        return _parse(_decode(path), path, wanted, decimal)
+        return _parse(decoded(path), path, wanted, decimal)
     except (csv.Error, pd.errors.ParserError) as error:
         raise DataError(
             f"{path.name} cannot be read as a table ({str(error).strip()}). Look for a "
@@ -42,7 +42,7 @@ def read_text(path: Path, wanted: Collection[str], decimal: str | None) -> Table
         ) from None
 
 
-def _decode(path: Path) -> bytes:
+def decoded(path: Path) -> bytes:
     """The text as UTF-8, with plain line ends."""
     # In a fixed order: detectors that guess from letter frequencies go wrong on pages of numbers.
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup

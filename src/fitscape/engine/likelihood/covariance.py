@@ -5,7 +5,7 @@ gradient says whether the likelihood would rise; on the scale of SDs it is alway
 the log scale it is out of reach.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.linalg import lapack
@@ -33,7 +33,10 @@ def congruence(M: Floats, i: Ints, j: Ints) -> Floats:
 
 
 class Covariance:
-    def __init__(self, widths: Sequence[int], correlated: Sequence[bool]) -> None:
+    def __init__(
+        self, widths: Sequence[int], correlated: Sequence[bool], ties: Mapping[int, int]
+    ) -> None:
+        """`ties` give terms of one effect the variance of an earlier such term."""
         self.m = sum(widths)
         self.spans: list[slice] = []
         """Each term's effects."""
@@ -41,18 +44,27 @@ class Covariance:
         """Each term's parameters."""
         self.blocks: list[tuple[slice, slice]] = []
         """The effects and parameters of each unstructured term."""
+        self.copies: list[tuple[int, int]] = []
+        """Each tied effect, and the parameter that is its variance."""
         entries: list[tuple[int, int]] = []
-        for d, full in zip(widths, correlated, strict=True):
+        for t, (d, full) in enumerate(zip(widths, correlated, strict=True)):
             first, start = self.spans[-1].stop if self.spans else 0, len(entries)
             span = range(first, first + d)
-            entries += [(i, j) for i in span for j in span if j == i or (full and j < i)]
             self.spans.append(slice(first, first + d))
+            if t in ties:
+                self.owns.append(self.owns[ties[t]])
+                self.copies.append((first, self.owns[-1].start))
+                continue
+            entries += [(i, j) for i in span for j in span if j == i or (full and j < i)]
             self.owns.append(slice(start, len(entries)))
             if full and d > 1:
                 self.blocks.append((self.spans[-1], self.owns[-1]))
         self.i, self.j = np.array(entries, dtype=np.intp).reshape(-1, 2).T
         self.is_variance = self.i == self.j
         self.variances = np.flatnonzero(self.is_variance)
+        """Each effect's."""
+        for effect, parameter in self.copies:
+            self.variances = np.insert(self.variances, effect, parameter)
 
     def __len__(self) -> int:
         return len(self.i)
@@ -60,6 +72,8 @@ class Covariance:
     def matrix(self, theta: Floats) -> Floats:
         D = np.zeros((self.m, self.m))
         D[self.i, self.j] = D[self.j, self.i] = theta
+        for effect, parameter in self.copies:
+            D[effect, effect] = theta[parameter]
         return D
 
     def axes(self, theta: Floats) -> tuple[Floats, Floats]:
@@ -73,4 +87,7 @@ class Covariance:
     def by_parameter(self, G: Floats, inverse_root: Floats) -> Floats:
         """From a gradient in Lambda, which is 2 (dL/dD) Lambda, to the gradient in theta."""
         S = G @ inverse_root
-        return np.asarray((S[self.i, self.j] + S[self.j, self.i]) / (2 + 2 * self.is_variance))
+        gradient = (S[self.i, self.j] + S[self.j, self.i]) / (2 + 2 * self.is_variance)
+        for effect, parameter in self.copies:
+            gradient[parameter] += S[effect, effect] / 2
+        return np.asarray(gradient)

@@ -27,6 +27,8 @@ class Effects:
     """A sparse inverse relationship matrix among the levels; None if they are unrelated."""
     log_determinant: float = 0.0
     """Of `precision`."""
+    tied_to: int | None = None
+    """An earlier term whose variance this one shares. Both must have one effect."""
 
 
 class Design:
@@ -34,10 +36,13 @@ class Design:
         self.X, self.offset, self.terms = np.ascontiguousarray(X), offset, tuple(terms)
         self.Z = np.concatenate([np.empty((0, len(offset))), *(term.Z for term in terms)])
         widths, counts = [len(term.Z) for term in terms], [term.count for term in terms]
-        self.covariance = Covariance(widths, [term.correlated for term in terms])
+        ties = {t: term.tied_to for t, term in enumerate(terms) if term.tied_to is not None}
+        self.covariance = Covariance(widths, [term.correlated for term in terms], ties)
 
         self.counts = np.repeat(counts, widths)
-        """The number of levels behind each row of Z."""
+        """The number of levels behind the variance of each row of Z."""
+        for effect, parameter in self.covariance.copies:
+            self.counts[self.covariance.i[parameter]] += self.counts[effect]
 
         order = level_order([t.level for t in terms], counts, [t.precision for t in terms])
         width = np.repeat(np.array(widths, int), counts)[order]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from fitscape._arrays import Floats
-from fitscape.engine.likelihood.observations import Spread
+from fitscape.engine.likelihood.observations import NoOwnParameters, Spread
 
 # Of the variance that the fixed effects leave. The equations lose their digits below it.
 LEAST_RESIDUAL = 1e-7
@@ -23,7 +23,7 @@ def variances(spread: Spread, n: int) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Rows(NoOwnParameters):
     """Independent rows, with no parameter of their own."""
 
     terms: Floats
@@ -42,15 +42,6 @@ class Rows:
 
     def tilt(self, spread: Spread) -> Floats:
         return variances(spread, len(self.w)) * self.w * (-0.5 * self.log_w_slope)
-
-    def own_gradient(self, spread: Spread, shift: Floats | None) -> Floats:
-        return _NONE
-
-    def own_directions(self, score: Floats) -> Floats:
-        return np.empty((0, len(self.w)))
-
-    def own_information(self, squares: Floats, gradient: Floats) -> tuple[Floats, Floats]:
-        return _NONE, _NONE
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,12 @@ class Optimum:
 
     def near(self, parameters: Floats) -> Laplace:
         return _evaluate(self.point.problem, parameters, self.point.eta, self.nodes)
+
+
+class Start(NamedTuple):
+    theta: Floats
+    own: Floats
+    eta: Floats
 
 
 def _evaluate(problem: Problem, parameters: Floats, eta: Floats, nodes: int) -> Laplace:
@@ -58,7 +65,7 @@ def fit(
     *,
     restricted: bool,
     nodes: int = 1,
-    start: Laplace | None = None,
+    start: Laplace | Start | None = None,
 ) -> Optimum:
     """The columns of X and Z, and Gaussian data, should have a mean square near 1.
 

@@ -137,9 +137,11 @@ class Laplace:
                 curvature = observations.at(eta + share * step, self.own)
                 moved = u + share * (self.u - u)
                 reached = curvature.loglik - design.penalty(moved) / 2
-                if reached >= height - 1e-9 * (1 + abs(height)) or share < 1e-3:
+                if reached > height - 1e-9 * (1 + abs(height)) or share < 1e-3:
                     break
                 share /= 2
+            if not np.isfinite(reached):
+                break
             eta, u = eta + share * step, moved
             height = reached if share == 1 or height > -np.inf else height
         raise NoMode
@@ -211,6 +213,8 @@ class Laplace:
             np.multiply(Z[i], spread[j], out=row)
             if i != j:
                 row += Z[j] * spread[i]
+        for effect, parameter in covariance.copies:
+            F[parameter] += Z[effect] * spread[effect]
         return F
 
     def average_information(self, F: Floats) -> Floats:

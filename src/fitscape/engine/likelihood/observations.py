@@ -7,6 +7,8 @@ too: it gives each of an individual's rows all of that individual's effects, zer
 
 from typing import Protocol
 
+import numpy as np
+
 from fitscape._arrays import Floats
 
 Spread = list[tuple[Floats, Floats]]
@@ -36,6 +38,19 @@ class Curvature(Protocol):
 
     def own_information(self, squares: Floats, gradient: Floats) -> tuple[Floats, Floats]:
         """For each own parameter, Fisher's over average information; and a floor under both."""
+
+
+class NoOwnParameters:
+    """The part of a Curvature that is empty for a model with nothing but its linear predictor."""
+
+    def own_gradient(self, spread: Spread, shift: Floats | None) -> Floats:
+        return np.empty(0)
+
+    def own_directions(self, score: Floats) -> Floats:
+        return np.empty((0, len(score)))
+
+    def own_information(self, squares: Floats, gradient: Floats) -> tuple[Floats, Floats]:
+        return np.empty(0), np.empty(0)
 
 
 class Observations(Protocol):

@@ -18,6 +18,8 @@ class Uncertainty:
     """Its covariance."""
     variances: Floats
     """The covariance of the entries of D and the observations' own parameters."""
+    between: Floats
+    """That of beta with those."""
     hidden: Floats
     """(r, k): orthonormal changes in those that leave the distribution of the data as it is."""
 
@@ -27,16 +29,17 @@ class Uncertainty:
         p = point.problem.parts[0].stop
         hidden = _hidden_changes(point)
         beta, variances = point.system.K_inverse, _inverse(point.information[p:, p:])
+        between = np.zeros((len(beta), len(variances)))
         if not point.problem.observations.is_quadratic and p and not len(hidden):
             free = np.flatnonzero(~optimum.region.on_edge(point.parameters))
             H = _observed_information(optimum, free)
             if np.linalg.eigvalsh(H / np.sqrt(np.abs(np.outer(*[H.diagonal()] * 2))))[0] > 1e-7:
                 # Unlike K, this allows for beta moving with the variances.
                 V, inner = np.linalg.inv(H).astype(np.float64), free[p:] - p
-                beta = V[:p, :p]
+                beta, between[:, inner] = V[:p, :p], V[:p, p:]
                 variances[inner], variances[:, inner] = 0, 0
                 variances[np.ix_(inner, inner)] = V[p:, p:]
-        return Uncertainty(beta, variances, hidden)
+        return Uncertainty(beta, variances, between, hidden)
 
 
 def _inverse(B: Floats) -> Floats:

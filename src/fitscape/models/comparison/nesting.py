@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitscape._arrays import Floats
-from fitscape.models.mixed.model import MOST_EFFECTS, Grouping, Model, crossed
-from fitscape.models.mixed.scaling import Basis
+from fitscape.engine.basis import Basis
+from fitscape.models.mixed.model import Model
+from fitscape.models.random.groupings import MOST_EFFECTS, Grouping, crossed
 from fitscape.tables.labels import Labels
 
 

@@ -3,16 +3,11 @@
 import numpy as np
 
 from fitscape.display.account import (
-    ABSENT,
     Account,
-    Grid,
-    Row,
     figure,
-    p_is,
-    plus_minus,
-    probability,
 )
-from fitscape.display.tidy import HEADERS, Block, untested_grid
+from fitscape.display.tidy import Block, untested_grid
+from fitscape.models.describing import clear_effects, coefficient_grid, fit_grid
 from fitscape.models.mixed.fit import Fit
 from fitscape.models.mixed.parameters import Parameters
 from fitscape.models.mixed.response import IN_WORDS
@@ -24,7 +19,6 @@ SCALES = {
     "poisson": "log mean",
     "negative_binomial": "log mean",
 }
-_MOST_NAMED = 5
 
 
 def how_fitted(fit: Fit) -> str:
@@ -48,7 +42,10 @@ def account(parameters: Parameters) -> Account:
 
     tables = []
     if "coefficient" in blocks:
-        tables.append(_coefficients(blocks["coefficient"], parameters, f"Coefficients{scale}"))
+        coding, title = model.fixed.coding, f"Coefficients{scale}"
+        caption = "Each level of a factor is compared with its first."
+        caption *= bool(coding.levels and coding.intercept)
+        tables.append(coefficient_grid(title, blocks["coefficient"], parameters.df, caption))
     for quantity, title, caption in (
         ("variance", f"Variances{scale}", "A name alone is an intercept, and name:term a slope."),
         ("correlation", "Correlations", "Between the effects of one level."),
@@ -57,43 +54,16 @@ def account(parameters: Parameters) -> Account:
     ):
         if quantity in blocks:
             tables.append(untested_grid(title, blocks[quantity], caption=caption))
-    aic = 2 * (fit.df - fit.loglik)
-    summary = Grid(
-        "Fit",
-        [f"{'Restricted log' if fit.restricted else 'Log'}-likelihood", "Parameters", "AIC"],
-        [Row([f"{fit.loglik:,.3f}", f"{fit.df:,}", f"{aic:,.2f}"])],
-        labels=0,
-    )
+    summary = fit_grid(fit.loglik, fit.df, restricted=fit.restricted)
     title = f"{'Mixed model' if model.groupings else 'Model'} of {model.response}"
     return Account(
         title, "; ".join(parts), _findings(parameters, blocks), tables, methods(fit), [summary]
     )
 
 
-def _coefficients(block: Block, parameters: Parameters, title: str) -> Grid:
-    rows = []
-    for i, (p, df) in enumerate(zip(block.estimates.p_value, parameters.df, strict=True)):
-        degrees = ABSENT if np.isnan(p) else ">1,000" if df > 1000 else figure(df)
-        rows.append(Row([*block.cells(i), degrees, probability(p)], stressed=p < 0.05))
-    caption = "Bold marks p < 0.05."
-    if parameters.model.fixed.coding.levels and parameters.model.fixed.coding.intercept:
-        caption = f"Each level of a factor is compared with its first. {caption}"
-    return Grid(title, ["Term", *HEADERS, "df", "p"], rows, caption)
-
-
 def _findings(parameters: Parameters, blocks: dict[str, Block]) -> list[str]:
-    model, said = parameters.model, []
-    names, e = model.fixed.names, parameters.coefficients
-    terms = [
-        k for k in np.argsort(e.p_value) if names[k] != "(Intercept)" and np.isfinite(e.p_value[k])
-    ]
-    found = [int(k) for k in terms if e.p_value[k] < 0.05]
-    sizes = [plus_minus(e.value[k], e.std_error[k]) + " SE" * (k == found[0]) for k in found]
-    clear = [f"{names[k]} ({v}, {p_is(e.p_value[k])})" for k, v in zip(found, sizes, strict=True)]
-    if clear:
-        said.append(f"Clear effects on {model.response}: {listed(clear, most=_MOST_NAMED)}.")
-    elif terms:
-        said.append(f"No coefficient for {model.response} differed detectably from zero.")
+    model = parameters.model
+    said = clear_effects(blocks["coefficient"], model.response) if "coefficient" in blocks else []
     if model.groupings and (block := blocks.get("variance")):
         values = block.estimates.value
         if all(g.effects.names == ("(Intercept)",) and not g.related for g in model.groupings) and (

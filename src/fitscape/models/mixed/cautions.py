@@ -1,16 +1,20 @@
 """What a reader must know of a mixed fit: boundaries, aliasing, separation, approximations."""
 
+from itertools import compress
+
 import numpy as np
 
 from fitscape.engine.likelihood.families import LEAST_RESIDUAL
 from fitscape.engine.likelihood.fitting import STABLE
 from fitscape.engine.likelihood.separation import separated_rows
+from fitscape.models.cautions import aliasing_notes, is_overdispersed
 from fitscape.models.mixed.fit import Fit
-from fitscape.models.mixed.model import Grouping, Model
+from fitscape.models.mixed.model import Model
 from fitscape.models.mixed.parameters import Parameters
-from fitscape.tables.wording import counted, listed, quoted, shown
+from fitscape.models.random.cautions import variance_cautions
+from fitscape.models.random.groupings import Grouping
+from fitscape.tables.wording import counted, quoted
 
-FEW_LEVELS = 5
 FEW_TRIALS = 30
 _IMPLAUSIBLE = 25  # an SD of 5 on the scale of the link
 
@@ -22,13 +26,6 @@ def trials_per_level(model: Model, grouping: Grouping) -> float:
 def cautions(parameters: Parameters) -> list[str]:
     fit = parameters.fit
     notes = [*_of_fixed_effects(parameters), *_of_variances(parameters), *_of_approximation(fit)]
-    few = {g.name: len(g.labels.levels) for g in fit.model.groupings}
-    if few := {name: count for name, count in few.items() if count < FEW_LEVELS}:
-        notes.append(
-            f"A variance is poorly known from so few levels: "
-            f"{listed(f'{count} of {shown(name)}' for name, count in few.items())}. A fixed "
-            "effect, C(), may serve better."
-        )
     on_link = np.abs(fit.point.theta).max(initial=0) * (fit.model.family != "gaussian")
     if on_link > _IMPLAUSIBLE:
         notes.append(
@@ -49,59 +46,19 @@ def _of_fixed_effects(parameters: Parameters) -> list[str]:
             f"row {fit.model.rows[rows.argmax()]}). The other estimates are those of the limit, "
             "and rest on the remaining rows. To test such a term, use compare."
         ]
-    notes = []
-    for left_out, null in zip(np.delete(names, basis.kept)[:8], basis.null.T, strict=False):
-        others = [name for name in names[np.abs(null) > 1e-7] if name != left_out]
-        why = f"can be computed from {quoted(others)}" if others else "is zero in every row"
-        notes.append(
-            f"{shown(left_out)} {why}, so it is aliased: it was left out and has no estimate."
-        )
-    if rest := np.delete(names, basis.kept)[8:].tolist():
-        notes.append(f"Aliased too, and left out: {quoted(rest, most=30)}.")
-    return notes
+    return aliasing_notes(basis, fit.model.fixed.names)
 
 
 def _of_variances(parameters: Parameters) -> list[str]:
-    fit, entries, values = parameters.fit, parameters.entries, parameters.values
-    notes = []
-    if unknown := [e.name for e, no in zip(entries, parameters.unidentified, strict=True) if no]:
-        what = f"the variance of {shown(unknown[0])} apart from the fixed effects"
-        what = what if len(unknown) == 1 else f"these variance terms apart: {quoted(unknown)}"
-        notes.append(
-            f"The design cannot tell {what}. No estimate or error that depends on the split is "
-            "given, and modes, residuals and predictions rest on an arbitrary one. Drop a term."
-        )
-    terms = [(e, v) for e, v in zip(entries, values, strict=True) if e.term is not None]
-    if zeros := [entry.name for entry, value in terms if entry.i == entry.j and value == 0]:
-        notes.append(
-            f"The variance of {quoted(zeros)} is estimated as exactly zero: the likelihood falls "
-            "if it rises at all, so the levels differ no more than chance would make them. That is "
-            "a finding and not a failure, and the interval shows how large it could still be."
-        )
-    for t, grouping in enumerate(fit.model.groupings):
-        root, d = fit.root(t), len(grouping.effects.names)
-        rank, varying = int(root.any(axis=0).sum()), int(root.any(axis=1).sum())
-        if (
-            rank < varying
-            and not parameters.unidentified[fit.scaled.design.covariance.owns[t]].any()
-        ):
-            what = f"The effects of {shown(grouping.name)} "
-            if d == 2:
-                what += f"have a correlation of exactly {np.sign(fit.covariance(t)[0, 1]):.0f}"
-            else:
-                what += f"vary along only {counted(rank, 'axis', 'axes')}"
-            notes.append(
-                f"{what}: the likelihood falls in every direction away from that. The data show no "
-                "separate variation in each effect; consider || or a simpler term."
-            )
-    own = entries[len(terms) :]
+    fit, variances = parameters.fit, parameters.variances
+    notes = variance_cautions(variances)
     if fit.model.family == "negative_binomial" and fit.point.own[0] == 0:
         notes.append(
             "The counts are no more variable than Poisson counts, so the size is infinite."
         )
     elif fit.model.family == "gaussian" and not fit.scaled.on_log_scale:
-        pairs = zip(own, fit.point.own, strict=True)
-        if least := [e.name for e, v in pairs if v <= LEAST_RESIDUAL and e.name not in unknown]:
+        small = (fit.point.own <= LEAST_RESIDUAL) & ~variances.unidentified[len(fit.point.theta) :]
+        if least := list(compress(variances.own.names, small)):
             notes.append(
                 f"The variance of {quoted(least)} is in effect zero: the other terms fit those "
                 "rows exactly. It is held at a ten-millionth of the total."
@@ -132,7 +89,7 @@ def _of_dispersion(fit: Fit) -> list[str]:
         return []
     expected = fit.distribution()
     ratio = ((fit.y - expected.mean) ** 2 / np.maximum(expected.variance, 1e-12)).sum() / df
-    if ratio < max(1.3, 1 + 3 * np.sqrt(2 / df)):
+    if not is_overdispersed(ratio, df):
         return []
     remedy = "a random effect for each row"
     remedy = "the negative binomial family" if model.family == "poisson" else remedy

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fitscape._arrays import Floats
+from fitscape.engine.basis import Basis
 from fitscape.engine.likelihood import fitting
 from fitscape.engine.likelihood.fitting import Optimum
 from fitscape.engine.likelihood.laplace import Laplace, NoMode
@@ -13,7 +14,8 @@ from fitscape.engine.likelihood.separation import recession, separated_rows
 from fitscape.engine.likelihood.uncertainty import Uncertainty
 from fitscape.models.mixed.model import Model
 from fitscape.models.mixed.response import Distribution
-from fitscape.models.mixed.scaling import Basis, Scaled
+from fitscape.models.mixed.scaling import Scaled
+from fitscape.models.random.effects import RandomEffects
 from fitscape.tables.errors import ConvergenceError, EstimationError
 from fitscape.tables.wording import quoted, shown
 
@@ -54,8 +56,10 @@ class Fit:
                 raise _failure() from None
             limit = Scaled.of(scaled.model, _find_recession(scaled, y))
             return Fit.of(limit, y, restricted=restricted, nodes=nodes)
-        _check_bounded(scaled, optimum.point)
-        return Fit(scaled, y, optimum, shift, unit, change)
+        fit = Fit(scaled, y, optimum, shift, unit, change)
+        if scaled.model.family != "gaussian":
+            fit.random.check_bounded(_RUNAWAY)
+        return fit
 
     def refit(self, y: Floats) -> "Fit":
         """The same model for another response, with all symbolic work reused."""
@@ -82,9 +86,13 @@ class Fit:
         return float(self.point.loglik - (n - p) * np.log(self.unit) - basis)
 
     @cached_property
+    def random(self) -> RandomEffects:
+        groupings = self.model.groupings
+        return RandomEffects(groupings, [self.unit * g.weights for g in groupings], self.optimum)
+
+    @property
     def uncertainty(self) -> Uncertainty:
-        with np.errstate(all="ignore"):
-            return Uncertainty.at(self.optimum)
+        return self.random.uncertainty
 
     @cached_property
     def df(self) -> int:
@@ -103,23 +111,6 @@ class Fit:
     def beta_covariance(self) -> Floats:
         weights = self.scaled.fixed.weights * self.unit
         return weights @ self.uncertainty.beta @ weights.T
-
-    def root(self, t: int) -> Floats:
-        """From term t's u to its effects, with exact zeros where a variance is zero."""
-        return self._roots[t]
-
-    @cached_property
-    def _roots(self) -> list[Floats]:
-        root = self.unit * self.point.root * ((self.point.root**2).sum(axis=0) > 1e-14)
-        spans = self.scaled.design.covariance.spans
-        return [T @ root[span, span] for T, span in zip(self.scaled.effects, spans, strict=True)]
-
-    def covariance(self, t: int) -> Floats:
-        return self.root(t) @ self.root(t).T
-
-    def modes(self, t: int) -> Floats:
-        """(d, levels)"""
-        return np.asarray(self.root(t) @ self.point.u[self.scaled.design.places[t]])
 
     def fixed_part(self, columns: Floats) -> Floats:
         """X beta: infinite where the fixed effects separate, and NaN where they cannot tell."""
@@ -140,22 +131,12 @@ class Fit:
         """Of the rows that were fitted, given each term's effects: by default their modes."""
         model = self.model
         eta = model.offset + self.fixed_part(model.fixed.columns)
-        for t, grouping in enumerate(model.groupings):
-            b = self.modes(t) if effects is None else effects[t]
-            eta = eta + np.einsum(
-                "kn,kn->n", grouping.effects.columns, b.take(grouping.labels.codes, axis=1)
-            )
+        eta = sum(self.random.on_rows(self.random.placed, effects).values(), start=eta)
         spread = self.spread(model.residual.columns if model.residual else None)
         return Distribution(model.family, eta, model.trials, spread)
 
     def draw(self, rng: np.random.Generator, *, new_effects: bool = True) -> Floats:
-        if not new_effects:
-            return self.distribution().draw(rng)
-        effects = []
-        for t, grouping in enumerate(self.model.groupings):
-            u = rng.standard_normal(self.scaled.design.places[t].shape)
-            effects.append(self.root(t) @ (u @ grouping.related.root.T if grouping.related else u))
-        return self.distribution(effects).draw(rng)
+        return self.distribution(self.random.draw(rng) if new_effects else None).draw(rng)
 
 
 def _failure() -> ConvergenceError:
@@ -163,15 +144,6 @@ def _failure() -> ConvergenceError:
         "The fit did not converge, so no estimates are given. Look for extreme values in the "
         "response or the offset, or try a simpler model."
     )
-
-
-def _check_bounded(scaled: Scaled, point: Laplace) -> None:
-    for grouping, own in zip(scaled.model.groupings, scaled.design.covariance.owns, strict=True):
-        if scaled.model.family != "gaussian" and point.theta[own].max() > _RUNAWAY:
-            raise ConvergenceError(
-                f"The fit did not converge: the variance of {shown(grouping.name)} grows without "
-                "limit, since its levels are all or nothing. Simplify that term, or leave it out."
-            )
 
 
 def _find_recession(scaled: Scaled, y: Floats) -> Floats:

@@ -1,8 +1,7 @@
 """A mixed model's data: the columns of its complete rows, in the user's units."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -10,40 +9,16 @@ import numpy as np
 import pandas as pd
 
 from fitscape._arrays import Floats, Ints
-from fitscape.models.expressions import Scales, Variable, as_labels, as_numbers, read
-from fitscape.models.mixed.formula import RandomTerm, parse_formula, parse_plain
-from fitscape.models.mixed.relatedness import Relatedness
+from fitscape.models.expressions import Scales, Variable, as_numbers, read
+from fitscape.models.formula import parse_formula, parse_plain
 from fitscape.models.mixed.response import check_response, choose_family
+from fitscape.models.random.groupings import Grouping, RandomTerms, crossed
 from fitscape.models.rows import complete_rows, open_table
-from fitscape.models.syntax import Node, ticked
+from fitscape.models.syntax import Node
 from fitscape.models.terms import Design, Terms
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.labels import Labels
-from fitscape.tables.table import Table
-from fitscape.tables.wording import counted, did_you_mean, listed, quoted, shown
-
-MOST_EFFECTS = 100
-
-
-@dataclass(frozen=True, eq=False)
-class Grouping:
-    """One random term."""
-
-    term: RandomTerm
-    labels: Labels
-    parts: list[Labels]
-    """The a and b of a:b."""
-    effects: Design
-    related: Relatedness | None
-
-    @property
-    def name(self) -> str:
-        return self.term.name
-
-    @cached_property
-    def own_relatedness(self) -> float:
-        """A typical level's with itself."""
-        return float((self.related.root**2).sum(axis=1).mean()) if self.related else 1.0
+from fitscape.tables.wording import counted, shown
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +54,6 @@ class Extras:
     residual: str | None
 
 
-def crossed(parts: Sequence[Labels]) -> Labels:
-    return reduce(lambda a, b: a.crossed(b, ":"), parts)
-
-
 def build(
     data: object,
     formula: str,
@@ -103,12 +74,11 @@ def build(
     counts = [as_numbers(table, node) for node in (successes, attempts) if node]
     offsets = [as_numbers(table, node, scales) for node in right.offsets]
     fixed = Terms(table, right.terms, right.intercept)
-    effects = [Terms(table, term.effects.terms, term.effects.intercept) for term in right.random]
-    classes = {node: as_labels(table, node) for term in right.random for node in term.grouping}
+    random = RandomTerms(table, right.random)
     residuals = Terms(table, spread.terms, spread.intercept) if spread else None
 
-    variables: list[Variable] = [*counts, *offsets, *classes.values()]
-    for terms in (fixed, *effects, *([residuals] if residuals else [])):
+    variables: list[Variable] = [*counts, *offsets, *random.variables]
+    for terms in (fixed, *([residuals] if residuals else [])):
         variables += terms.variables.values()
     complete, dropped = complete_rows(table, variables)
     if attempts and (empty := complete & (counts[0].numbers == 0) & (counts[1].numbers == 0)).any():
@@ -127,29 +97,9 @@ def build(
     if spread and family != "gaussian":
         raise OptionError("Only the Gaussian family has a residual variance. Leave residual out.")
     check_response(family, successes.source, y, n_trials, table, rows)
-    if codes := fixed.possible_codes(rows):
-        notes.append(
-            f"Taken as a number with one slope: {quoted(codes)}. For an effect of each value, "
-            f"write C({ticked(next(iter(codes)))})."
-        )
+    notes += fixed.notes_on_codes(rows)
 
-    check_related(related, [term.name for term in right.random])
-    relations = {name: Relatedness.of(name, matrix) for name, matrix in related.items()}
-    groupings = tuple(
-        _grouping(
-            term,
-            [classes[node].labels for node in term.grouping],
-            own.design(rows),
-            relations,
-            table,
-            rows,
-        )
-        for term, own in zip(right.random, effects, strict=True)
-    )
-    if (width := sum(len(grouping.effects.names) for grouping in groupings)) > MOST_EFFECTS:
-        raise DataError(f"The random terms have {width:,} effects; the limit is {MOST_EFFECTS}.")
-    index = pd.RangeIndex(len(table.cells)) if table.origin else table.cells.index
-    index = index if len(rows) == len(index) else index[table.chosen[rows]]
+    groupings = random.groupings(rows, related)
     return Model(
         " ".join(formula.split()),
         family,
@@ -161,7 +111,7 @@ def build(
         groupings,
         *_residual(residuals, rows),
         table.row_numbers[table.chosen[rows]],
-        index,
+        table.index(rows),
         Extras(right.offsets, scales, attempts, residual),
         table.origin,
         (*[dropped] * bool(dropped), *notes),
@@ -177,45 +127,6 @@ def _response_nodes(left: Node, trials: Node | None) -> tuple[Node, Node | None]
     if failures.kind == "-" and failures.arguments[1:] == (successes,):
         return successes, failures.arguments[0]
     return successes, Node("+", f"{successes.source} + {failures.source}", "", left.arguments)
-
-
-def check_related(related: Iterable[str], names: list[str]) -> None:
-    """Each matrix must belong to one of the named groupings."""
-    for name in related:
-        if name not in names:
-            raise OptionError(
-                f"related names {shown(name)}, but the formula has no term (1 | {name})."
-                + did_you_mean(str(name), names)
-            )
-
-
-def _grouping(
-    term: RandomTerm,
-    parts: list[Labels],
-    effects: Design,
-    relations: dict[str, Relatedness],
-    table: Table,
-    rows: Ints,
-) -> Grouping:
-    parts = [part.take(rows) for part in parts]
-    labels, related = crossed(parts), relations.get(term.name)
-    if len(labels.levels) < 2:
-        raise DataError(
-            f"{shown(term.name)} has only one level in the rows used, so it has no variance to "
-            "estimate. Leave its term out."
-        )
-    if not effects.names:
-        raise DataError(f"The term for {shown(term.name)} has no effect that varies. Leave it out.")
-    if related:
-        codes = labels.among(related.levels)
-        if (absent := np.flatnonzero(codes < 0)).size:
-            names = dict.fromkeys(shown(labels.levels[code]) for code in labels.codes[absent])
-            raise DataError(
-                f"The matrix for {shown(term.name)} lacks {listed(names)} (first in "
-                f"{table.row(rows[absent[0]])}). Add them, or leave their rows out with where."
-            )
-        labels = Labels(codes, related.levels)
-    return Grouping(term, labels, parts, effects, related)
 
 
 def _residual(terms: Terms | None, rows: Ints) -> tuple[Design | None, Labels | None]:

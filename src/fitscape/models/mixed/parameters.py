@@ -1,32 +1,18 @@
 """A fit's parameters by name, with errors, and intervals that respect their bounds."""
 
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from fitscape._arrays import Floats, Mask
+from fitscape._arrays import Floats
 from fitscape.display.tidy import Block
 from fitscape.engine.estimates import Estimates
-from fitscape.engine.likelihood.covariance import congruence
 from fitscape.engine.likelihood.uncertainty import (
     satterthwaite_df,
     sensitivities,
-    variance_intervals,
 )
 from fitscape.models.mixed.fit import Fit
-
-_Z = 1.959963984540054
-
-
-@dataclass(frozen=True, eq=False)
-class Entry:
-    """An entry of a term's covariance matrix, or a parameter of the family."""
-
-    name: str
-    term: int | None
-    i: int = 0
-    j: int = 0
+from fitscape.models.random.variances import Own, Variances
 
 
 class Parameters:
@@ -64,121 +50,30 @@ class Parameters:
         return satterthwaite_df(self._sensitivities, self.fit.uncertainty.variances)
 
     @cached_property
-    def entries(self) -> list[Entry]:
-        """In the engine's order."""
-        covariance, found = self.fit.scaled.design.covariance, []
-        for t, grouping in enumerate(self.model.groupings):
-            names, own, first = (
-                grouping.effects.names,
-                covariance.owns[t],
-                covariance.spans[t].start,
-            )
-            for i, j in zip(covariance.i[own] - first, covariance.j[own] - first, strict=True):
-                parts = [names[j], names[i]] if i != j else [names[i]] * (names[i] != "(Intercept)")
-                found.append(Entry(":".join([grouping.name, *parts]), t, int(i), int(j)))
-        own_names = ["residual"] * len(self.fit.point.own)
+    def variances(self) -> Variances:
+        fit, family = self.fit, self.model.family
+        names = ["overdispersion" if family == "negative_binomial" else "residual"]
+        names *= len(fit.point.own)
         if groups := self.model.residual_groups:
-            own_names = [f"residual[{level}]" for level in groups.levels]
-        elif self.model.family == "negative_binomial":
-            own_names = ["overdispersion"]
-        return found + [Entry(name, None) for name in own_names]
-
-    @cached_property
-    def _jacobian(self) -> Floats:
-        """From the engine's variance parameters to the user's."""
-        fit, entries = self.fit, self.entries
-        J = np.eye(len(entries)) * (1 if fit.scaled.on_log_scale else fit.unit**2)
-        for T, own in zip(fit.scaled.effects, fit.scaled.design.covariance.owns, strict=True):
-            i, j = np.array([(entry.i, entry.j) for entry in entries[own]]).T
-            J[own, own] = congruence(T * fit.unit, i, j)
-        return J
-
-    @cached_property
-    def unidentified(self) -> Mask:
-        J, hidden = self._jacobian, self.fit.uncertainty.hidden
-        if not len(hidden):
-            return np.zeros(len(J), bool)
-        return np.asarray(np.linalg.norm(J @ hidden.T, axis=1) > 1e-4 * np.linalg.norm(J, axis=1))
-
-    @cached_property
-    def values(self) -> Floats:
-        """Of the entries; NaN where the design cannot tell."""
-        fit = self.fit
-        D = [fit.covariance(t) for t in range(len(self.model.groupings))]
-        values = [D[e.term][e.i, e.j] for e in self.entries if e.term is not None]
-        return np.where(self.unidentified, np.nan, [*values, *fit.point.own * fit.unit**2])
-
-    @cached_property
-    def _covariance(self) -> Floats:
-        V = self._jacobian @ self.fit.uncertainty.variances @ self._jacobian.T
-        return np.where(self.unidentified | self.unidentified[:, None], np.nan, V)
-
-    @cached_property
-    def _estimates(self) -> Estimates:
-        point, entries = self.fit.point, self.entries
-        wald = Estimates.from_variance(self.values, self._covariance.diagonal(), np.inf)
-        own = point.observed[1][len(point.theta) :] - 2 * point.gradient[point.problem.parts[2]]
-        trace = np.concatenate([point.trace, own])
-        counts = [len(np.unique(grouping.labels.codes)) for grouping in self.model.groupings]
-        within = len(self.fit.y) - self.fit.scaled.design.size
-        within = within if within > 0 else len(self.fit.y) - 1
-        most_df = np.array([within if e.term is None else counts[e.term] - 1 for e in entries])
-        trace = np.linalg.solve(self._jacobian.T, trace).astype(np.float64)
-        lower, upper = variance_intervals(self.values, wald.std_error, trace, most_df)
-        is_variance = np.array([entry.i == entry.j for entry in entries], bool)
-        return replace(
-            wald,
-            lower=np.where(is_variance, lower, wald.lower),
-            upper=np.where(is_variance, upper, wald.upper),
-            p_value=np.full(len(entries), np.nan),
+            names = [f"residual[{level}]" for level in groups.levels]
+        within = len(fit.y) - fit.scaled.design.size
+        own = Own(
+            names,
+            1 if fit.scaled.on_log_scale else fit.unit**2,
+            within if within > 0 else len(fit.y) - 1,
+            family == "gaussian" and not fit.scaled.on_log_scale,
         )
-
-    def _block(self, quantity: str, chosen: list[int], estimates: Estimates | None = None) -> Block:
-        names = [self.entries[k].name for k in chosen]
-        return Block(quantity, names, None, estimates or self._estimates.part(chosen))
-
-    @cached_property
-    def variance_rows(self) -> list[int]:
-        own = self.model.family == "gaussian" and not self.fit.scaled.on_log_scale
-        return [k for k, e in enumerate(self.entries) if e.i == e.j and (own or e.term is not None)]
+        return Variances(fit.random, own)
 
     def blocks(self) -> dict[str, Block]:
         """Those that the model has, by quantity."""
-        pairs = [k for k, entry in enumerate(self.entries) if entry.i != entry.j]
-        blocks = [
-            Block("coefficient", self.model.fixed.names, None, self.coefficients),
-            self._block("variance", self.variance_rows),
-            self._block("covariance", pairs),
-            self._block("correlation", pairs, self._correlations(pairs)),
-        ]
+        coefficients = Block("coefficient", self.model.fixed.names, None, self.coefficients)
+        blocks = [coefficients, *self.variances.blocks()]
         if self.fit.scaled.on_log_scale:
             blocks.append(self._log_residual())
         if self.model.family == "negative_binomial":
             blocks.append(self._size())
         return {block.quantity: block for block in blocks if len(block.terms)}
-
-    def _correlations(self, pairs: list[int]) -> Estimates:
-        """Intervals are on Fisher's z, except at 1 or -1: there they are plain, and cut off."""
-        place = {(e.term, e.i): k for k, e in enumerate(self.entries) if e.i == e.j}
-        r, se = np.full(len(pairs), np.nan), np.full(len(pairs), np.nan)
-        for row, k in enumerate(pairs):
-            entry = self.entries[k]
-            three = [k, place[entry.term, entry.i], place[entry.term, entry.j]]
-            c, a, b = self.values[three]
-            if a > 0 and b > 0:
-                r[row] = np.clip(np.round(c / np.sqrt(a * b), 12), -1, 1)
-                slopes = np.array([1 / np.sqrt(a * b), -r[row] / (2 * a), -r[row] / (2 * b)])
-                se[row] = np.sqrt(max(slopes @ self._covariance[np.ix_(three, three)] @ slopes, 0))
-        with np.errstate(all="ignore"):
-            ends = [
-                np.where(
-                    np.abs(r) < 1,
-                    np.tanh(np.arctanh(r) + z * se / (1 - r**2)),
-                    np.clip(r + z * se, -1, 1),
-                )
-                for z in (-_Z, _Z)
-            ]
-        return Estimates(r, se, ends[0], ends[1], np.full(len(r), np.nan))
 
     def _log_residual(self) -> Block:
         fit, design = self.fit, self.model.residual
@@ -190,7 +85,7 @@ class Parameters:
         return Block("log_residual", design.names, None, Estimates.from_variance(value, V, np.inf))
 
     def _size(self) -> Block:
-        kappa = self._estimates.part([-1])
+        kappa = self.variances.estimates.part([-1])
         with np.errstate(divide="ignore"):
             size, error = (
                 1 / kappa.value,

@@ -1,4 +1,4 @@
-"""Predictions from a mixed fit, for its own rows or new ones, and its effects level by level."""
+"""Predictions from a mixed fit, for its own rows or new ones."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +9,8 @@ from scipy.special import stdtrit
 
 from fitscape._arrays import Floats, Ints, Mask
 from fitscape.engine.least_squares import chunks
-from fitscape.engine.likelihood.families import variances
-from fitscape.models.expressions import as_labels, names_in
+from fitscape.models.expressions import names_in
 from fitscape.models.mixed.fit import Fit
-from fitscape.models.mixed.model import crossed
 from fitscape.models.mixed.response import Distribution
 from fitscape.models.syntax import Node
 from fitscape.models.terms import new_numbers
@@ -37,22 +35,12 @@ class Rows:
     def of(fit: Fit, new: object, used: list[int]) -> "Rows":
         model = fit.model
         if new is None:
-            terms = {
-                t: (model.groupings[t].effects.columns, model.groupings[t].labels.codes)
-                for t in used
-            }
+            terms = {t: fit.random.placed[t] for t in used}
             return Rows(model.fixed.columns, model.offset, terms, None, model.index)
         table = load(new, names_in([model.formula]), individuals=False)
-        terms = {}
-        for t in used:
-            grouping = model.groupings[t]
-            labels = crossed([as_labels(table, node).labels for node in grouping.term.grouping])
-            terms[t] = (
-                grouping.effects.coding.for_new(table),
-                labels.among(grouping.labels.levels),
-            )
+        terms = {t: model.groupings[t].for_new(table) for t in used}
         offsets = (new_numbers(table, node, model.extras.scales) for node in model.extras.offsets)
-        index = table.cells.index if table.origin is None else pd.RangeIndex(len(table))
+        index = table.index(np.arange(len(table)))
         offset = sum(offsets, start=np.zeros(len(table)))
         return Rows(model.fixed.coding.for_new(table), offset, terms, table, index)
 
@@ -77,19 +65,8 @@ def predict(
 
 def _linear_predictor(fit: Fit, rows: Rows) -> tuple[Floats, Floats]:
     """Its estimate, and the variance of its error given the variance components."""
-    design, point, n = fit.scaled.design, fit.point, len(rows.offset)
-    eta, variance = rows.offset + fit.fixed_part(rows.X), np.zeros(n)
-    A, levels = np.zeros((design.covariance.m, n)), [np.zeros(n, np.intp) for _ in design.terms]
-    for t, (Z, level) in rows.terms.items():
-        own, seen = fit.root(t).T @ Z, level >= 0
-        A[design.covariance.spans[t]], levels[t] = own * seen, np.where(seen, level, 0)
-        variance += (own**2).sum(axis=0) * ~seen * fit.model.groupings[t].own_relatedness
-    index = design.indexed(levels) if levels else np.empty((0, n), np.uint32)
-    eta = eta + design.to_rows(A, point.u[:, None], index)[0]
-    left = fit.unit * fit.scaled.fixed.weights.T @ rows.X - design.to_rows(A, point.system.B, index)
-    variance += variances([(left, fit.uncertainty.beta @ left)], n)
-    if rows.terms:
-        variance += point.system.factor.quadratic_forms(index, np.nan_to_num(A))
+    eta = rows.offset + fit.fixed_part(rows.X) + sum(fit.random.on_rows(rows.terms).values())
+    variance = fit.random.error_variance(fit.unit * fit.scaled.fixed.weights.T @ rows.X, rows.terms)
     return eta, np.where(np.isfinite(eta), variance, np.nan)
 
 
@@ -128,29 +105,3 @@ def _new_trials(table: Table, node: Node) -> Floats:
         row = int(bad.argmax())
         raise DataError(f"The trials are {trials[row]:g} in {table.row(row)}. Give a whole number.")
     return trials
-
-
-def effects_table(fit: Fit) -> pd.DataFrame:
-    """Each level's conditional modes, and their errors with and without that of beta."""
-    design, system, tables = fit.scaled.design, fit.point.system, []
-    for t, grouping in enumerate(fit.model.groupings):
-        place = design.places[t]
-        for name, weights, modes in zip(
-            grouping.effects.names, fit.root(t), fit.modes(t), strict=True
-        ):
-            A = np.repeat(weights[:, None], place.shape[1], axis=1)
-            given_beta = system.factor.quadratic_forms(place, A)
-            B = design.to_rows(A, system.B, place)
-            columns = {
-                "grouping": grouping.name,
-                "level": grouping.labels.levels,
-                "term": name,
-                "estimate": modes,
-                "std_error": np.sqrt(
-                    given_beta + variances([(B, system.K_inverse @ B)], len(modes))
-                ),
-                "conditional_sd": np.sqrt(given_beta),
-            }
-            tables.append(pd.DataFrame(columns))
-    names = ["grouping", "level", "term", "estimate", "std_error", "conditional_sd"]
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=names)

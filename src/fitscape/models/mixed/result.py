@@ -1,32 +1,30 @@
 """The result of fs.mixed."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from fitscape._arrays import Floats
 from fitscape.display.account import Account
-from fitscape.display.result import Plot, Result
+from fitscape.display.result import Plot
 from fitscape.display.tidy import Block
-from fitscape.engine.replicates import DEFAULT_SEED, MOST_REPLICATES, MOST_VALUES, Runner
+from fitscape.engine.replicates import DEFAULT_SEED, MOST_REPLICATES, MOST_VALUES
+from fitscape.models.fitted import Fitted, chosen_terms
 from fitscape.models.mixed.account import account, methods
 from fitscape.models.mixed.cautions import cautions
 from fitscape.models.mixed.fit import Fit
 from fitscape.models.mixed.parameters import Parameters
-from fitscape.models.mixed.prediction import Rows, effects_table, predict
+from fitscape.models.mixed.prediction import Rows, predict
 from fitscape.tables.errors import OptionError
-from fitscape.tables.options import Names, as_names, one_of, whole
-
-if TYPE_CHECKING:
-    from fitscape.models.bootstrap import Bootstrap
+from fitscape.tables.options import Names, one_of, whole
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Mixed(Result):
-    """A fitted mixed model. It has converged: a fit that does not raises ConvergenceError."""
+class Mixed(Fitted):
+    """A fitted mixed model."""
 
     _parameters: Parameters
 
@@ -57,58 +55,14 @@ class Mixed(Result):
         return self._fit.optimum.nodes
 
     @property
-    def loglik(self) -> float:
-        """With all its constants; the restricted one under REML."""
-        return self._fit.loglik
-
-    @property
-    def df(self) -> int:
-        """The number of parameters, counting every variance, zero or not."""
-        return self._fit.df
-
-    @property
-    def aic(self) -> float:
-        return 2 * (self.df - self.loglik)
-
-    @property
-    def coefficients(self) -> "pd.Series[float]":
-        names = list(self._fit.model.fixed.names)
-        return pd.Series(self._parameters.beta[0], names, name="coefficient", copy=True)
-
-    @property
-    def std_errors(self) -> "pd.Series[float]":
-        names = list(self._fit.model.fixed.names)
-        errors = np.sqrt(self._parameters.beta[1].diagonal())
-        return pd.Series(errors, names, name="std_error")
-
-    @property
-    def covariance(self) -> pd.DataFrame:
-        """The sampling covariance of the coefficients."""
-        names = list(self._fit.model.fixed.names)
-        return pd.DataFrame(self._parameters.beta[1], names, names, copy=True)
-
-    @property
     def variances(self) -> "pd.Series[float]":
         """Named like "female", "female:temp" (a slope) and "residual"."""
-        parameters, rows = self._parameters, self._parameters.variance_rows
-        names = [parameters.entries[k].name for k in rows]
-        return pd.Series(parameters.values[rows], names, name="variance")
+        return self._parameters.variances.series()
 
     @property
     def random(self) -> dict[str, pd.DataFrame]:
         """For each grouping, the covariance matrix of its effects."""
-        parameters, groupings = self._parameters, self._fit.model.groupings
-        names: dict[str, list[str]] = {}
-        for grouping in groupings:
-            names.setdefault(grouping.name, []).extend(grouping.effects.names)
-        distinct = {name: list(dict.fromkeys(own)) for name, own in names.items()}
-        matrices = {name: pd.DataFrame(0.0, own, own) for name, own in distinct.items()}
-        for entry, value in zip(parameters.entries, parameters.values, strict=True):
-            if entry.term is not None:
-                grouping = groupings[entry.term]
-                a, b = grouping.effects.names[entry.i], grouping.effects.names[entry.j]
-                matrices[grouping.name].loc[a, b] = matrices[grouping.name].loc[b, a] = value
-        return matrices
+        return self._parameters.variances.matrices()
 
     @property
     def modes(self) -> pd.DataFrame:
@@ -117,7 +71,7 @@ class Mixed(Result):
         `std_error` is their error of prediction. `conditional_sd` takes the coefficients as
         known, as lme4 does.
         """
-        return effects_table(self._fit)
+        return self._fit.random.table()
 
     def predict(
         self,
@@ -150,10 +104,7 @@ class Mixed(Result):
         if link and record and self.family != "gaussian":
             raise OptionError("A prediction interval is for a record, which has no link scale.")
         names = [grouping.name for grouping in self._fit.model.groupings]
-        chosen = names * random if isinstance(random, bool) else as_names("random", random)
-        for name in chosen:
-            one_of("random", name, names)
-        rows = Rows.of(self._fit, new, [t for t, name in enumerate(names) if name in chosen])
+        rows = Rows.of(self._fit, new, chosen_terms(random, names))
         df = self._parameters.df.min(initial=np.inf)
         return predict(
             self._fit, rows, df, link=link, of_a_record=record, seed=whole("seed", seed, 0)
@@ -189,29 +140,26 @@ class Mixed(Result):
         table = pd.DataFrame(draws.T, self._fit.model.index)
         return table.rename(columns=lambda k: f"simulated_{k + 1}")
 
-    def bootstrap(
-        self,
-        statistic: Callable[["Mixed"], object] | None = None,
-        replicates: int = 1000,
-        *,
-        seed: int = DEFAULT_SEED,
-        n_jobs: int | None = None,
-    ) -> "Bootstrap":
-        """A parametric bootstrap: simulate from the fit, refit, and compute `statistic` each time.
+    @property
+    def _names(self) -> Sequence[str]:
+        return self._fit.model.fixed.names
 
-        `statistic` takes a fit and returns a number, a Series or a dictionary of numbers. By
-        default it gives the coefficients and the variances.
-        """
-        from fitscape.models.bootstrap import bootstrap
+    @property
+    def _beta(self) -> Floats:
+        return self._parameters.beta[0]
 
-        def refit(rng: np.random.Generator) -> "Mixed":
-            fit = self._fit.refit(self._fit.draw(rng))
-            return Mixed(self.n, (), self._origin, Parameters(fit))
+    @property
+    def _covariance(self) -> Floats:
+        return self._parameters.beta[1]
 
-        runner = Runner(seed, n_jobs)
-        return bootstrap(
-            self, refit, statistic or _main_figures, replicates, runner, methods(self._fit)
-        )
+    def _refitted(self, rng: np.random.Generator) -> "Mixed":
+        return Mixed(self.n, (), self._origin, Parameters(self._fit.refit(self._fit.draw(rng))))
+
+    def _main_figures(self) -> "pd.Series[float]":
+        return pd.concat([self.coefficients, self.variances.add_prefix("variance of ")])
+
+    def _methods(self) -> str:
+        return methods(self._fit)
 
     def _blocks(self) -> Iterable[Block]:
         return self._parameters.blocks().values()
@@ -223,7 +171,3 @@ class Mixed(Result):
         from fitscape.models.mixed.figures import plots
 
         return plots(self._parameters, lambda: np.asarray(self.residuals("quantile"), np.float64))
-
-
-def _main_figures(fit: Mixed) -> "pd.Series[float]":
-    return pd.concat([fit.coefficients, fit.variances.add_prefix("variance of ")])

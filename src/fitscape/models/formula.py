@@ -43,9 +43,20 @@ def parse_formula(text: object) -> tuple[Node, Side]:
             '"mass ~ sex + (1 | family)".'
         )
     response, right = node.arguments
-    if right.kind in ("|", "||") and not re.search(r"~\s*\(.*\)\s*$", text, re.DOTALL):
-        raise FormulaError(f"In {shown(text)}, put each random term in brackets: (1 | family).")
+    _check_brackets(right, text)
     return response, _side(right)
+
+
+def parse_side(text: str) -> Side:
+    """Terms with no response."""
+    node = parse(text.strip().removeprefix("~"))
+    _check_brackets(node, text)
+    return _side(node)
+
+
+def _check_brackets(terms: Node, text: str) -> None:
+    if terms.kind in ("|", "||") and not re.search(r"(^|~)\s*\(.*\)\s*$", text, re.DOTALL):
+        raise FormulaError(f"In {shown(text)}, put each random term in brackets: (1 | family).")
 
 
 def parse_plain(text: str, keyword: str) -> Side:

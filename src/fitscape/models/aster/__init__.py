@@ -1,0 +1,1 @@
+"""fs.aster: models of whole life histories."""

@@ -1,0 +1,129 @@
+"""What a reader must know of an aster fit."""
+
+import numpy as np
+
+from fitscape.display.account import figure
+from fitscape.engine.lives.families import Count
+from fitscape.models.aster.fit import LEAST_SIZE
+from fitscape.models.aster.limits import limit_notes
+from fitscape.models.aster.parameters import Parameters
+from fitscape.models.cautions import aliasing_notes, is_overdispersed
+from fitscape.tables.wording import counted, quoted, shown
+
+FEW_PER_LEVEL = 5
+
+
+def cautions(parameters: Parameters) -> list[str]:
+    fit = parameters.fit
+    return [
+        *limit_notes(parameters),
+        *aliasing_notes(fit.pooled.design.basis, fit.structure.names),
+        *_of_sizes(parameters),
+        *_of_poles(parameters),
+        *_of_dispersion(parameters),
+        *_of_random_effects(parameters),
+        *_of_subsamples(parameters),
+    ]
+
+
+def _of_sizes(parameters: Parameters) -> list[str]:
+    fit, notes = parameters.fit, []
+    for k, j in enumerate(fit.pooled.estimated):
+        assert fit.profile
+        family, name = fit.best.tree.families[j], shown(parameters.life.names[j])
+        if isinstance(family, Count) and not family.has_pole:
+            notes.append(
+                f"{name} is no more variable than a Poisson count, so its size is infinite and it "
+                "was fitted as one."
+            )
+        elif isinstance(family, Count) and fit.profile.on_edge[k]:
+            notes.append(
+                f"The size of {name} runs to zero, where the family becomes the logarithmic "
+                f"series. It is held at {LEAST_SIZE:g}."
+            )
+        elif not fit.profile.covariance_root[k].any():
+            notes.append(f"The data do not determine the spread of {name}. Give it a fixed value.")
+    return notes
+
+
+def _of_poles(parameters: Parameters) -> list[str]:
+    fit, notes = parameters.fit, []
+    for j, family in enumerate(fit.best.tree.families):
+        if not (isinstance(family, Count) and family.has_pole):
+            continue
+        n = fit.structure.lives.before(j)
+        xi = fit.pooled.spread_out(fit.best.means.xi[j])
+        largest = (fit.y[j] / np.maximum(n, 1e-300)).max()
+        if (near := ~(xi < max(2 * largest, family.size))).any():
+            worst = int(np.argmax(np.nan_to_num(xi, nan=np.inf)))
+            mean = f"a mean of {figure(xi[worst])}" if np.isfinite(xi[worst]) else "no mean"
+            notes.append(
+                f"In {counted(near.sum(), 'row')}, {shown(parameters.life.names[j])} is near the "
+                f"negative binomial's pole, where its mean becomes infinite: row "
+                f"{parameters.model.rows[worst]} has {mean}, and the largest count is "
+                f"{figure(largest)}. Such rows can dominate mean fitness, and new ones may have no "
+                "prediction. A curved term, such as I(x^2), usually cures that."
+            )
+    return notes
+
+
+def _of_dispersion(parameters: Parameters) -> list[str]:
+    lives, notes = parameters.fit.structure.lives, []
+    for j, stage in enumerate(parameters.life.stages):
+        if stage.is_estimated or stage.subsample:
+            continue
+        if stage.is_yes_or_no and lives.before(j).max() <= 1:
+            continue
+        residuals = parameters.pearson[j][np.isfinite(parameters.pearson[j])]
+        df = len(residuals) - 1
+        if df > 0 and is_overdispersed(ratio := residuals @ residuals / df, df):
+            remedy = f"Leave out its {stage.spread}, so that it is estimated"
+            if not stage.spread:
+                remedy = f"Try the family {stage.family.replace('poisson', 'negative_binomial')}"
+            if stage.is_yes_or_no:
+                remedy = "Add a random effect for each row"
+            notes.append(
+                f"{shown(stage.name)} varies {figure(ratio, 2)} times as much as its family allows "
+                f"(overdispersion), so errors and p-values are too small. {remedy}."
+            )
+    return notes
+
+
+def _of_random_effects(parameters: Parameters) -> list[str]:
+    best, model = parameters.fit.best, parameters.model
+    if not (best.random and parameters.variances):
+        return []
+    from fitscape.models.random.cautions import variance_cautions
+
+    notes, groupings = variance_cautions(parameters.variances), model.structure.groupings
+    for j, chance in best.random.past_pole(best).items():
+        share = "less than 1 in 1,000" if chance < 0.001 else f"{chance:.1%}"
+        notes.append(
+            f"A large enough effect would put {shown(parameters.life.names[j])} past the negative "
+            "binomial's pole, where it has no mean. So the effects are normal only up to the "
+            f"pole, which {share} of new individuals would pass."
+        )
+    started = model.structure.lives.root.sum()
+    if sparse := [g.name for g in groupings if started < FEW_PER_LEVEL * len(g.labels.levels)]:
+        notes.append(
+            f"With so few individuals for each level of {quoted(sparse)}, Laplace's approximation "
+            "is rough."
+        )
+    if model.sire is not None:
+        notes.append(
+            "The additive variance takes sires as unrelated, and fitness as linear in the "
+            "breeding value about its median."
+        )
+    elif named := [g.term.name for g in groupings if g.term.name.lower() in ("sire", "father")]:
+        notes.append(
+            f"For the additive variance of a half-sib design, set sire to {shown(named[0])}."
+        )
+    return notes
+
+
+def _of_subsamples(parameters: Parameters) -> list[str]:
+    return [
+        f"Fitness is scaled up from {stage.name} to all {stage.after}."
+        for stage in parameters.life.stages
+        if stage.subsample
+    ]

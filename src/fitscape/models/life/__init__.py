@@ -1,0 +1,1 @@
+"""Life histories: their stages, their files, and their records in a table."""

@@ -1,0 +1,1 @@
+"""Random effects, for every model that has them."""

@@ -1,0 +1,134 @@
+"""Fitted random effects, in the user's units."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fitscape._arrays import Floats, Ints
+from fitscape.engine.likelihood.design import Design, Effects
+from fitscape.engine.likelihood.families import variances
+from fitscape.engine.likelihood.fitting import Optimum
+from fitscape.engine.likelihood.laplace import Laplace
+from fitscape.engine.likelihood.uncertainty import Uncertainty, satterthwaite_df, sensitivities
+from fitscape.models.random.groupings import MODE_COLUMNS, Grouping
+from fitscape.tables.errors import ConvergenceError
+from fitscape.tables.wording import shown
+
+Placed = Mapping[int, tuple[Floats, Ints]]
+"""For some of the terms, rows' columns and levels. A level of -1 is one that the fit never saw."""
+
+
+def for_engine(grouping: Grouping, level: Ints, Z: Floats) -> Effects:
+    related, count = grouping.related, len(grouping.labels.levels)
+    prior = (related.precision, related.log_determinant) if related else (None, 0.0)
+    return Effects(level, count, Z, grouping.term.correlated, prior[0], prior[1], grouping.tied_to)
+
+
+@dataclass(frozen=True, eq=False)
+class RandomEffects:
+    groupings: tuple[Grouping, ...]
+    weights: list[Floats]
+    """For each term, the matrix that takes the engine's effects to the user's."""
+    optimum: Optimum
+
+    @property
+    def point(self) -> Laplace:
+        return self.optimum.point
+
+    @property
+    def design(self) -> Design:
+        return self.point.design
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        with np.errstate(all="ignore"):
+            return Uncertainty.at(self.optimum)
+
+    @cached_property
+    def roots(self) -> list[Floats]:
+        """From each term's u to its effects, with exact zeros where a variance is zero."""
+        root = self.point.root * ((self.point.root**2).sum(axis=0) > 1e-14)
+        spans = self.design.covariance.spans
+        return [T @ root[span, span] for T, span in zip(self.weights, spans, strict=True)]
+
+    def covariance(self, t: int) -> Floats:
+        return self.roots[t] @ self.roots[t].T
+
+    @cached_property
+    def modes(self) -> list[Floats]:
+        """(d, levels) for each term."""
+        u = self.point.u
+        return [root @ u[place] for root, place in zip(self.roots, self.design.places, strict=True)]
+
+    def draw(self, rng: np.random.Generator) -> list[Floats]:
+        effects = []
+        for grouping, root, place in zip(
+            self.groupings, self.roots, self.design.places, strict=True
+        ):
+            u = rng.standard_normal(place.shape)
+            effects.append(root @ (u @ grouping.related.root.T if grouping.related else u))
+        return effects
+
+    @property
+    def placed(self) -> Placed:
+        """The rows that were fitted."""
+        return {t: (g.effects.columns, g.labels.codes) for t, g in enumerate(self.groupings)}
+
+    def on_rows(self, placed: Placed, effects: list[Floats] | None = None) -> dict[int, Floats]:
+        """What each term adds to each row, given its effects: by default their modes."""
+        effects = self.modes if effects is None else effects
+        return {
+            t: np.einsum("kn,kn->n", Z, effects[t].take(level, axis=1) * (level >= 0))
+            for t, (Z, level) in placed.items()
+        }
+
+    def error_variance(self, X: Floats, placed: Placed) -> Floats:
+        """Of X' beta + Z' effects, given the variance components. X is on the engine's scale."""
+        design, system, n = self.design, self.point.system, X.shape[1]
+        A, levels = np.zeros((design.covariance.m, n)), [np.zeros(n, np.intp) for _ in design.terms]
+        variance = np.zeros(n)
+        for t, (Z, level) in placed.items():
+            own, seen = self.roots[t].T @ Z, level >= 0
+            A[design.covariance.spans[t]], levels[t] = own * seen, np.where(seen, level, 0)
+            variance += (own**2).sum(axis=0) * ~seen * self.groupings[t].own_relatedness
+        index = design.indexed(levels) if levels else np.empty((0, n), np.uint32)
+        left = X - design.to_rows(A, system.B, index)
+        variance += variances([(left, self.uncertainty.beta @ left)], n)
+        if placed:
+            variance += system.factor.quadratic_forms(index, np.nan_to_num(A))
+        return variance
+
+    def degrees_of_freedom(self, contrasts: Floats) -> Floats:
+        """Satterthwaite's, for contrasts of the engine's beta."""
+        return satterthwaite_df(sensitivities(self.point, contrasts), self.uncertainty.variances)
+
+    def table(self) -> pd.DataFrame:
+        """Each level's conditional modes, and their errors with and without that of beta."""
+        design, system, tables = self.design, self.point.system, []
+        for t, (grouping, place) in enumerate(zip(self.groupings, design.places, strict=True)):
+            for name, weights, modes in zip(
+                grouping.effects.names, self.roots[t], self.modes[t], strict=True
+            ):
+                A = np.repeat(weights[:, None], place.shape[1], axis=1)
+                given_beta = system.factor.quadratic_forms(place, A)
+                B = design.to_rows(A, system.B, place)
+                through_beta = variances([(B, system.K_inverse @ B)], len(modes))
+                figures = modes, np.sqrt(given_beta + through_beta), np.sqrt(given_beta)
+                columns = grouping.name, grouping.labels.levels, name, *figures
+                tables.append(pd.DataFrame(dict(zip(MODE_COLUMNS, columns, strict=True))))
+        return (
+            pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=MODE_COLUMNS)
+        )
+
+    def check_bounded(self, most: float) -> None:
+        """`most` is a variance on the engine's scale."""
+        for grouping, own in zip(self.groupings, self.design.covariance.owns, strict=True):
+            if self.point.theta[own].max() > most:
+                raise ConvergenceError(
+                    f"The fit did not converge: the variance of {shown(grouping.name)} grows "
+                    "without limit, since its levels are all or nothing. Simplify that term, or "
+                    "leave it out."
+                )
