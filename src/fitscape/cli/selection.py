@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fitscape.display.result import Result
 
 Scale = Literal["sd", "mean", "none"]
+Errors = Literal["jackknife", "classical", "hc3", "bootstrap", "aster", "aster_fixed_traits"]
 Place = Literal["within", "across"]
 _ROWS, _RESAMPLING, _FILES = Rows(), Resampling(), Files()
 
@@ -32,7 +33,7 @@ def gradients(
     shrink: Literal["drop", "extension", "pls"] = "drop",
     ridge: float | None = None,
     canonical: bool = False,
-    errors: Literal["jackknife", "classical", "hc3", "bootstrap"] = "jackknife",
+    errors: Errors | None = None,
     rows: Rows = _ROWS,
     resampling: Resampling = _RESAMPLING,
     files: Files = _FILES,
@@ -44,7 +45,7 @@ def gradients(
     data
         A table with a row for each individual: CSV, TSV, text, Excel, Parquet or an R file.
     fitness
-        Survival, a count or an amount: a column or an expression.
+        Survival, a count or an amount: a column or an expression. Or a life history (.toml).
     traits
         Columns, expressions such as "log(mass)", or ranges such as beak..tail.
     means
@@ -66,7 +67,7 @@ def gradients(
     canonical
         Give the canonical axes of gamma, tested by permutation (--replicates times).
     errors
-        The kind of standard error.
+        The kind of standard error: by default jackknife, or aster for a life history.
     """
     shared = asdict(rows) | asdict(resampling)
     if canonical and errors != "bootstrap":
@@ -113,7 +114,7 @@ def episodes(
     data
         A table with a row for each individual.
     fitness
-        A column for each episode, in order of time.
+        A column for each episode, in order of time. Or a life history (.toml).
     traits
         Columns, expressions or ranges of columns.
     cumulative

@@ -100,7 +100,7 @@ def bootstrap(
         )
     methods += (
         f" Standard errors and 95% percentile intervals are from {replicates:,} refits to data "
-        f"simulated from the fitted model, with new random effects (random seed {runner.seed})."
+        f"simulated from the fitted model, any random effects included (random seed {runner.seed})."
     )
     terms = tuple(map(str, seen.index))
     return Bootstrap(fit.n, notes, fit._origin, failures, terms, estimates, draws, methods)

@@ -49,6 +49,7 @@ def family_means(sample: Sample, *, link_groups: bool) -> Sample:
         group=sample.group and sample.group.take(first),
         cluster=cluster and cluster.take(first),
         family=None,
+        lives=None,
         rows=sample.rows[first],
         notes=(*sample.notes, note),
     )

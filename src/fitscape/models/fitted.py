@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,16 @@ class Refittable(Protocol):
     def refit(self, y: Floats) -> "Refittable": ...
 
 
+class Words(NamedTuple):
+    """How other results speak of a fit."""
+
+    response: str
+    model: str
+    method: str
+    methods: str
+    """The whole paragraph."""
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Fitted(Result):
     """It has converged: a fit that does not raises ConvergenceError."""
@@ -46,8 +56,9 @@ class Fitted(Result):
     def _refitted(self, rng: np.random.Generator) -> Self: ...
     @abstractmethod
     def _main_figures(self) -> "pd.Series[float]": ...
+    @property
     @abstractmethod
-    def _methods(self) -> str: ...
+    def _words(self) -> Words: ...
 
     @property
     def loglik(self) -> float:
@@ -92,7 +103,7 @@ class Fitted(Result):
         from fitscape.models.bootstrap import bootstrap
 
         statistic, runner = statistic or type(self)._main_figures, Runner(seed, n_jobs)
-        return bootstrap(self, self._refitted, statistic, replicates, runner, self._methods())
+        return bootstrap(self, self._refitted, statistic, replicates, runner, self._words.methods)
 
 
 def chosen_terms(random: bool | Names, names: list[str]) -> list[int]:

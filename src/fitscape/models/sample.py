@@ -1,10 +1,12 @@
 """The complete rows of a study of selection, as arrays, with an account of the rest."""
 
+import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +22,10 @@ from fitscape.tables.options import Names, as_names, one_of
 from fitscape.tables.table import Table
 from fitscape.tables.wording import counted, listed, quoted, shown
 
+if TYPE_CHECKING:
+    from fitscape.models.life.history import LifeHistory
+    from fitscape.models.life.records import Lives
+
 
 @dataclass(frozen=True)
 class Request:
@@ -33,9 +39,15 @@ class Request:
     means: tuple[str, ...]
     where: str | None
     missing_fitness: str | None
+    life: "LifeHistory | None" = None
+    """If `fitness` names sums of its stages, and not columns."""
 
     @staticmethod
-    def of(where: str | None, missing_fitness: str | None, **given: Names | None) -> "Request":
+    def of(
+        where: str | None, missing_fitness: str | None, fitness: Any, **given: Names | None
+    ) -> "Request":
+        life = _as_life(fitness)
+        given["fitness"] = life.fitness if life else fitness
         keywords = ("fitness", "traits", "by", "covariates", "cluster", "means")
         names = {keyword: as_names(keyword, given.get(keyword)) for keyword in keywords}
         for keyword in ("fitness", "traits"):
@@ -43,11 +55,22 @@ class Request:
                 raise OptionError(f"{keyword} is empty. Give at least one column.")
         if missing_fitness is not None:
             one_of("missing_fitness", missing_fitness, ("drop", "zero"))
-        return Request(**names, where=where, missing_fitness=missing_fitness)
+        return Request(**names, where=where, missing_fitness=missing_fitness, life=life)
 
     def texts(self) -> list[str]:
         others = (*self.by, *self.covariates, *self.cluster, *self.means)
-        return [*self.fitness, *others, *self.traits]
+        return [*(self.life.columns if self.life else self.fitness), *others, *self.traits]
+
+
+def _as_life(fitness: object) -> "LifeHistory | None":
+    given = fitness[0] if isinstance(fitness, list) and len(fitness) == 1 else fitness
+    if isinstance(given, Iterable | None) and not str(given).lower().endswith(".toml"):
+        return None
+    from fitscape.models.life.history import LifeHistory
+
+    if isinstance(given, str | os.PathLike):
+        return LifeHistory(given)
+    return given if isinstance(given, LifeHistory) else None
 
 
 @dataclass(frozen=True)
@@ -71,6 +94,7 @@ class Sample:
     """As the user's spreadsheet numbers them."""
     dropped: int
     notes: tuple[str, ...]
+    lives: "Lives | None" = None
 
 
 def gather(data: object, request: Request) -> Sample:
@@ -88,17 +112,26 @@ def gather(data: object, request: Request) -> Sample:
         reduce(Labels.crossed, (part.labels for part in parts)) if parts else None
         for parts in classes
     )
-    fitness, filled = _read_fitness(table, request)
+    variables = [*traits, *terms.variables.values(), *(v for c in classes for v in c)]
+    records = None
+    if request.life:
+        from fitscape.models.life.records import Records
 
-    variables = [*fitness, *traits, *terms.variables.values(), *(v for c in classes for v in c)]
+        records = Records.of(table, request.life, request.missing_fitness)
+        fitness, filled = records.totals(request.fitness), records.notes
+        variables = [*records.variables, *variables]
+    else:
+        fitness, filled = _read_fitness(table, request)
+        variables = [*fitness, *variables]
     complete, note = complete_rows(table, variables)
     dropped = [note + _who_was_dropped(complete, fitness[-1], group)] if note else []
-    for variable in fitness:
-        _check_fitness(table, variable, complete, dropped)
-
     kept = np.flatnonzero(complete)
     if group:
         kept = kept[np.argsort(group.codes[kept], kind="stable")]
+    lives = records.checked(kept) if records else None
+    notes += lives.scaling_notes() if lives else []
+    for variable in fitness:
+        _check_fitness(table, variable, complete, dropped)
     columns = np.stack([variable.numbers for variable in (*fitness, *traits)]).take(kept, axis=1)
     notes += outlier_notes(columns, request.fitness + request.traits, table, kept)
     terms.refuse_codes(kept)
@@ -118,6 +151,7 @@ def gather(data: object, request: Request) -> Sample:
         table.row_numbers[table.chosen[kept]],
         len(table) - len(kept),
         (*dropped, *filled, *notes),
+        lives,
     )
 
 

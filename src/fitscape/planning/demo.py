@@ -12,6 +12,9 @@ import pandas as pd
 from fitscape import simulate
 from fitscape.display.files import write
 from fitscape.display.result import Result
+from fitscape.models.aster.analysis import aster
+from fitscape.models.life.history import LifeHistory
+from fitscape.models.life.stage import Stage
 from fitscape.models.mixed.analysis import mixed
 from fitscape.selection.episodes.analysis import episodes
 from fitscape.selection.gradients.analysis import gradients
@@ -26,10 +29,15 @@ class Example:
     data: pd.DataFrame
     analysis: Callable[..., Result]
     options: dict[str, Any]
+    life: LifeHistory | None = None
 
     @property
     def file(self) -> str:
         return f"simulated_{self.name}.csv"
+
+    @property
+    def life_file(self) -> str:
+        return f"simulated_{self.name}.toml"
 
     @property
     def report(self) -> str:
@@ -37,7 +45,7 @@ class Example:
 
     @property
     def command(self) -> str:
-        words = ["fitscape", self.analysis.__name__, self.file]
+        words = ["fitscape", self.analysis.__name__, self.file, *[self.life_file] * bool(self.life)]
         for keyword, value in self.options.items():
             words += [f"--{keyword}", *(value if isinstance(value, list) else [str(value)])]
         return shlex.join([*words, "--out", self.report])
@@ -104,6 +112,29 @@ def examples() -> Iterator[Example]:
         {"fitness": ["survived", "mates", "eggs_per_mate"], "traits": traits},
     )
 
+    life = LifeHistory(
+        [Stage("fecund", "bernoulli"), Stage("fruit", "truncated_negative_binomial", "fecund")]
+    )
+    peas = simulate.aster(
+        2000,
+        life,
+        means={"fecund": 0.9, "fruit": 120},
+        traits=["leaves", "thickness"],
+        slope=[0.4, 0.03],
+        curvature=[-0.2, -0.1],
+        seed=7,
+    )
+    peas = peas.assign(leaves=2.4 + 0.3 * peas["leaves"], thickness=-0.8 + 0.1 * peas["thickness"])
+    yield Example(
+        "peas",
+        "How does lifetime fruit set depend on the leaves?",
+        "True size: 2.5. Fitness truly peaks at leaves 3.0 and thickness -0.77.",
+        peas.round(3),
+        aster,
+        {"effects": "C(block) + leaves + I(leaves^2) + thickness + I(thickness^2)"},
+        life,
+    )
+
     tits = simulate.mixed(
         120,
         4,
@@ -136,6 +167,7 @@ def demo(folder: Path) -> Iterator[tuple[Path, str]]:
     tables = {
         folder / e.file: e.data.to_csv(index=False, lineterminator="\n").encode() for e in planned
     }
+    tables |= {folder / e.life_file: e.life.as_toml().encode() for e in planned if e.life}
     guide = "Every table in this folder is simulated, and describes no real population.\n"
     for example in planned:
         guide += f"\n{example.question}\n  {example.command}\n  {example.truth}\n"
@@ -143,9 +175,10 @@ def demo(folder: Path) -> Iterator[tuple[Path, str]]:
     reports = [folder / example.report for example in planned]
 
     # Only a folder that the demo has filled before may be filled again.
-    ours = (folder / "simulated_examples.txt").is_file()
+    index = folder / "simulated_examples.txt"
+    ours, renewed = index.is_file(), [index, *reports]
     for path in [*tables, *reports]:
-        if path.exists() and not (ours and (path in reports or path.read_bytes() == tables[path])):
+        if path.exists() and not (ours and (path in renewed or path.read_bytes() == tables[path])):
             raise OptionError(f"The demo would replace {str(path)!r}. Choose another folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -154,5 +187,6 @@ def demo(folder: Path) -> Iterator[tuple[Path, str]]:
     for path, content in tables.items():
         write(path, content)
     for example, report in zip(planned, reports, strict=True):
-        example.analysis(folder / example.file, **example.options).report(report)
+        inputs = [example.file, *[example.life_file] * bool(example.life)]
+        example.analysis(*(folder / name for name in inputs), **example.options).report(report)
         yield report, example.question

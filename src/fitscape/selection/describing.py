@@ -48,7 +48,8 @@ class Study:
         parts = [f"Fitness: {listed(self.request.fitness)}", f"{n:,} {self.individuals}"]
         if groups:
             parts[-1] += f" in {counted(groups, 'group')} by {self.by}"
-        parts.append(f"{self.uncertainty.errors.replace('hc3', 'HC3')} errors")
+        errors = self.uncertainty.errors.replace("hc3", "HC3").replace("_fixed_traits", "")
+        parts.append(f"{errors} errors")
         return "; ".join(parts + ([f"from {self.origin.name}"] if self.origin else []))
 
     def data_sentences(self, n: int) -> list[str]:

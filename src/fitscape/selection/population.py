@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from fitscape._arrays import Floats, Ints, Mask
 from fitscape.models.sample import Sample
 from fitscape.tables.errors import DataError, EstimationError
 from fitscape.tables.wording import counted, quoted, shown
+
+if TYPE_CHECKING:
+    from fitscape.models.life.records import Lives
 
 SCALES = ("sd", "mean", "none")
 FEWEST_CLUSTERS = 3
@@ -56,6 +60,7 @@ class Population:
     cluster: Ints | None
     rows: Ints
     scaling: Scaling
+    lives: "Lives | None" = None
 
     @staticmethod
     def of(sample: Sample, W: Floats, scaling: Scaling) -> "Population":
@@ -73,6 +78,7 @@ class Population:
             sample.cluster.codes if sample.cluster else None,
             sample.rows,
             scaling,
+            sample.lives,
         )
 
     def take(self, rows: slice | Ints | Mask) -> "Population":
@@ -88,6 +94,7 @@ class Population:
             group_names=tuple(self.group_names[g] for g in np.flatnonzero(present)),
             cluster=None if self.cluster is None else self.cluster[rows],
             rows=self.rows[rows],
+            lives=self.lives and self.lives.take(rows),
         )
 
     @cached_property

@@ -15,6 +15,7 @@ from fitscape.tables.options import one_of, whole
 from fitscape.tables.wording import counted
 
 ERRORS = ("jackknife", "classical", "hc3", "bootstrap")
+FROM_ASTER = ("aster", "aster_fixed_traits")
 BOOTSTRAP_REPLICATES = 2000
 FEW_CLUSTERS = 15
 
@@ -99,7 +100,16 @@ class Uncertainty:
     def described(self, unit: str) -> str:
         """A sentence for the methods paragraph. `unit` is what is left out or drawn."""
         anew = ", with mean fitness and the traits' scale computed anew each time"
+        aster = (
+            "Standard errors of S, β and γ use each individual's variance in fitness under an "
+            "unconditional aster model with the regression's terms on fitness (Geyer et al. 2007; "
+            "Shaw et al. 2008)"
+        )
         return {
+            "aster": f"{aster}, and a jackknife of its fitted values for the sampling of the "
+            "traits; 95% intervals and p-values use Student's t.",
+            "aster_fixed_traits": f"{aster}, taking the traits as fixed; 95% intervals and "
+            "p-values use Student's t.",
             "jackknife": f"Standard errors are from a jackknife over {unit}{anew} (Mitchell-Olds "
             "and Shaw 1987); 95% intervals and p-values use Student's t.",
             "bootstrap": f"Standard errors, 95% percentile intervals and p-values are from "

@@ -3,7 +3,8 @@
 Each returns a pandas table whose `attrs` hold `simulated=True` and the `truth`.
 """
 
+from fitscape.simulate.lives import aster
 from fitscape.simulate.records import mixed
 from fitscape.simulate.selection import episodes, gradients
 
-__all__ = ["episodes", "gradients", "mixed"]
+__all__ = ["aster", "episodes", "gradients", "mixed"]

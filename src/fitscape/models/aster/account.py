@@ -7,6 +7,7 @@ from fitscape.display.tidy import HEADERS, Block, untested_grid
 from fitscape.models.aster.effects import label_of
 from fitscape.models.aster.parameters import Parameters
 from fitscape.models.describing import clear_effects, coefficient_grid, fit_grid
+from fitscape.models.fitted import Words
 from fitscape.tables.wording import counted, listed
 
 _WHOLE = {
@@ -28,6 +29,13 @@ def how_fitted(parameters: Parameters) -> str:
 def effects_in_words(parameters: Parameters) -> str:
     entries = parameters.model.entries
     return "; ".join(f"{entry.label} ~ {entry.text}" for entry in entries) or "intercepts only"
+
+
+def words(parameters: Parameters) -> Words:
+    counts = [stage for stage in parameters.life.stages if not stage.is_yes_or_no]
+    details = "; ".join([kind(parameters), *dict.fromkeys(stage.described for stage in counts)])
+    model = f"{effects_in_words(parameters)} ({details})"
+    return Words(parameters.life.fitness, model, how_fitted(parameters), methods(parameters))
 
 
 def account(parameters: Parameters) -> Account:
@@ -69,7 +77,7 @@ def account(parameters: Parameters) -> Account:
 
 def _lifetime(parameters: Parameters) -> Grid:
     blocks = parameters.blocks
-    rows = [Row([words, *blocks[q].cells(0)[1:]]) for q, words in _WHOLE.items() if q in blocks]
+    rows = [Row([label, *blocks[q].cells(0)[1:]]) for q, label in _WHOLE.items() if q in blocks]
     for name, estimates in parameters.by_level.items():
         terms = [f"Fitness, {name} {level}" for level in parameters.profiles.factors[name].levels]
         rows += [Row(Block("", terms, None, estimates).cells(i)) for i in range(len(terms))]

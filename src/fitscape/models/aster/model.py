@@ -142,7 +142,9 @@ def build(
     rows = np.flatnonzero(complete)
     lives = records.checked(rows)
     if dropped:
-        notes.insert(0, dropped + unseen_selection(complete, records.lives.total()))
+        notes.insert(
+            0, dropped + unseen_selection(complete, records.totals([life.fitness])[0].numbers)
+        )
     notes += records.notes
     notes += dict.fromkeys(note for *_, terms in fixed for note in terms.notes_on_codes(rows))
 

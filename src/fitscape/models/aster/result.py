@@ -15,13 +15,13 @@ from fitscape.engine.estimates import Estimates
 from fitscape.engine.lives.families import spread_of
 from fitscape.engine.lives.scales import BY_STAGE
 from fitscape.engine.replicates import DEFAULT_SEED, MOST_REPLICATES, MOST_VALUES
-from fitscape.models.aster.account import account, methods
+from fitscape.models.aster.account import account, words
 from fitscape.models.aster.cautions import cautions
 from fitscape.models.aster.fit import Fit
 from fitscape.models.aster.parameters import Parameters
 from fitscape.models.aster.prediction import Individuals, scale_of
 from fitscape.models.expressions import names_in
-from fitscape.models.fitted import Fitted, chosen_terms
+from fitscape.models.fitted import Fitted, Words, chosen_terms
 from fitscape.models.life.history import LifeHistory
 from fitscape.models.random.groupings import MODE_COLUMNS
 from fitscape.tables.errors import OptionError
@@ -227,8 +227,9 @@ class Aster(Fitted):
             figures |= {f"variance of {name}": value for name, value in self.variances.items()}
         return pd.Series(figures | dict(zip(self._names, self._beta, strict=True)))
 
-    def _methods(self) -> str:
-        return methods(self._parameters)
+    @property
+    def _words(self) -> Words:
+        return words(self._parameters)
 
     def _blocks(self) -> Iterator[Block]:
         parameters = self._parameters

@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc
 
 from fitscape._arrays import Floats
 from fitscape.engine.replicates import DEFAULT_SEED, MOST_REPLICATES, Runner
-from fitscape.models.comparison.nesting import boundaries
+from fitscape.models.aster.result import Aster
+from fitscape.models.comparison.nesting import Nested
 from fitscape.models.comparison.result import Comparison, Test
-from fitscape.models.mixed.analysis import allows_quadrature
-from fitscape.models.mixed.fit import Fit
-from fitscape.models.mixed.result import Mixed
-from fitscape.tables.errors import DataError, OptionError
+from fitscape.models.fitted import Fitted, Refittable
+from fitscape.tables.errors import OptionError
 from fitscape.tables.options import whole
 from fitscape.tables.wording import quoted, shown
 
@@ -21,7 +22,7 @@ _REPLICATES = 999
 
 
 def compare(
-    *fits: Mixed | Mapping[str, Mixed],
+    *fits: Fitted | Mapping[str, Fitted],
     replicates: int | None = None,
     seed: int = DEFAULT_SEED,
     n_jobs: int | None = None,
@@ -42,16 +43,15 @@ def compare(
     named, runner = _named(fits), Runner(seed, n_jobs)
     if replicates is not None and replicates != 0:
         whole("replicates", replicates, 19, MOST_REPLICATES)
-    _check_comparable({name: result._fit for name, result in named.items()})
-    named, notes = _on_one_approximation(named)
+    kind = _kind(named)
+    named, notes = kind.aligned(named)
     named = dict(sorted(named.items(), key=lambda item: item[1].df))
 
     tests = {}
     for name, large in named.items():
         for other, small in reversed(named.items()):
-            zeros = boundaries(small._fit.model, large._fit.model) if small.df < large.df else None
-            if zeros is not None:
-                tests[name] = _test(other, small._fit, large._fit, zeros, replicates, runner)
+            if small.df < large.df and (nested := kind.nested(small, large)):
+                tests[name] = _test(other, small._fit, large._fit, nested, replicates, runner)
                 break
     if not tests:
         notes.append("No fit was recognised as a special case of another, so there is no test.")
@@ -74,104 +74,62 @@ def compare(
     return Comparison(first.n, (*shared, *notes, *own), first._origin, named, tests, seed)
 
 
-def _named(given: tuple[Mixed | Mapping[str, Mixed], ...]) -> dict[str, Mixed]:
+def _named(given: tuple[Fitted | Mapping[str, Fitted], ...]) -> dict[str, Fitted]:
     if len(given) == 1 and isinstance(given[0], Mapping):
         named: dict[str, object] = {str(name): fit for name, fit in given[0].items()}
         if len(named) < len(given[0]):
             raise OptionError("Two of the fits have names that read alike. Give each its own.")
     else:
         named = {f"model {k + 1}": fit for k, fit in enumerate(given)}
-    fits = {name: fit for name, fit in named.items() if isinstance(fit, Mixed)}
+    fits = {name: fit for name, fit in named.items() if isinstance(fit, Fitted)}
     if len(fits) < max(len(named), 2):
-        raise OptionError("compare takes two or more results of mixed, or one dictionary of them.")
+        raise OptionError(
+            "compare takes two or more results of mixed or of aster, or one dictionary of them."
+        )
     return fits
 
 
-def _check_comparable(fits: dict[str, Fit]) -> None:
-    (name, first), *others = fits.items()
-    for other, fit in others:
-        both, a, b = f"{shown(name)} and {shown(other)}", first.model, fit.model
-        if not np.array_equal(a.rows, b.rows):
-            if not len(odd := np.setxor1d(a.rows, b.rows)):
-                raise DataError(
-                    f"{both} have their rows in different orders. Fit both to one table."
-                )
-            raise DataError(
-                f"{both} were fitted to different rows ({len(a.rows):,} and {len(b.rows):,}; row "
-                f"{odd[0]} is in only one), so their likelihoods cannot be compared. Fit both to "
-                "the rows that are complete for both, with where='!missing(column)'."
-            )
-        if not (np.array_equal(a.y, b.y) and np.array_equal(a.trials, b.trials)):
-            raise DataError(
-                f"{both} have different responses ({a.response} and {b.response}), so their "
-                "likelihoods cannot be compared. Fit both to one column, on one scale."
-            )
-        if (a.family == "gaussian") != (b.family == "gaussian"):
-            raise OptionError(
-                f"{both} cannot be compared: a Gaussian likelihood is a density, and the other a "
-                "probability. Judge them by their residuals."
-            )
-        if first.restricted != fit.restricted:
-            raise OptionError(
-                f"One of {both} is by REML and one is not. Give both the same method."
-            )
-        if first.restricted and not _same_fixed_effects(first, fit):
-            raise OptionError(
-                f"{both} have different fixed effects, so their restricted (REML) likelihoods "
-                "cannot be compared. Fit both with method='ml'."
-            )
-
-
-def _same_fixed_effects(a: Fit, b: Fit) -> bool:
-    """Even a change of units shifts a restricted likelihood."""
-    X, Y = a.scaled.design.X, b.scaled.design.X
-    alike = X.shape == Y.shape and np.allclose((X @ Y.T / X.shape[1]) @ Y, X, atol=1e-6)
-    sizes = a.scaled.fixed.log_determinant - b.scaled.fixed.log_determinant
-    return bool(alike and abs(sizes) < 1e-6 and np.allclose(a.model.offset, b.model.offset))
-
-
-def _on_one_approximation(named: dict[str, Mixed]) -> tuple[dict[str, Mixed], list[str]]:
-    """A fit with no random term is exact, and so goes with any."""
-    fits = {name: result._fit for name, result in named.items() if result._fit.model.groupings}
-    used = {fit.optimum.nodes for fit in fits.values()}
-    if len(used) < 2:
-        return named, []
-    nodes = max(used) if all(allows_quadrature(fit.model) for fit in fits.values()) else 1
-    again = {
-        name: Mixed.of(Fit.of(fit.scaled, fit.y, restricted=False, nodes=nodes, start=fit.point))
-        for name, fit in fits.items()
-        if fit.optimum.nodes != nodes
-    }
-    how = "Laplace's approximation" if nodes == 1 else f"{nodes} nodes of quadrature"
-    return named | again, [
-        f"So that all share one approximation, {quoted(again)} was refitted with {how}."
-    ]
+def _kind(named: dict[str, Fitted]) -> Any:
+    """The module that knows these fits. That for mixed models loads Numba, so it waits."""
+    kinds = {isinstance(fit, Aster) for fit in named.values()}
+    if len(kinds) > 1:
+        raise OptionError("A mixed model and an aster model cannot be compared. Give one kind.")
+    return import_module(f"fitscape.models.comparison.{'aster' if kinds.pop() else 'mixed'}")
 
 
 def _test(
-    against: str, small: Fit, large: Fit, zeros: int, replicates: int | None, runner: Runner
+    against: str,
+    small: Refittable,
+    large: Refittable,
+    nested: Nested,
+    replicates: int | None,
+    runner: Runner,
 ) -> Test:
-    statistic, df = _ratio(small, large), large.df - small.df
-    zeros = min(zeros, df)  # a variance that the design hides is not tested
+    statistic, df = _ratio(small, large), nested.df
+    zeros = min(nested.zeros, df)  # a variance that the design hides is not tested
     if replicates or (zeros > 1 and replicates is None):
         return _by_bootstrap(
             Test(against, statistic, df, 1, ""), small, large, replicates or _REPLICATES, runner
         )
     if not zeros:
-        return Test(against, statistic, df, float(chdtrc(df, statistic)), "chi-square")
+        return Test(
+            against, statistic, df, float(chdtrc(df, statistic)) if df else 1.0, "chi-square"
+        )
     # Half the time the variance would fall below zero, and the test then has one df fewer.
     fewer = float(chdtrc(df - 1, statistic)) if df > 1 else float(statistic == 0)
     p = (fewer + float(chdtrc(df, statistic))) / 2
     return Test(against, statistic, df, p, "mixture" if zeros == 1 else "bound")
 
 
-def _ratio(small: Fit, large: Fit) -> float:
+def _ratio(small: Refittable, large: Refittable) -> float:
     """Exactly zero when the fits differ by no more than the optimiser's tolerance."""
     statistic = 2 * (large.loglik - small.loglik)
     return statistic if statistic > 1e-6 else 0.0
 
 
-def _by_bootstrap(test: Test, small: Fit, large: Fit, replicates: int, runner: Runner) -> Test:
+def _by_bootstrap(
+    test: Test, small: Refittable, large: Refittable, replicates: int, runner: Runner
+) -> Test:
     def replicate(_: range, rng: np.random.Generator) -> dict[str, Floats]:
         y = small.draw(rng)
         return {"ratio": np.array([_ratio(small.refit(y), large.refit(y))])}

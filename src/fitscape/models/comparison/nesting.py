@@ -1,47 +1,68 @@
-"""Whether one mixed model is a special case of another, and what that puts on a boundary."""
+"""What makes one model a special case of another, and what that puts on a boundary."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from fitscape._arrays import Floats
+from fitscape._arrays import Floats, Ints
 from fitscape.engine.basis import Basis
-from fitscape.models.mixed.model import Model
 from fitscape.models.random.groupings import MOST_EFFECTS, Grouping, crossed
+from fitscape.tables.errors import DataError
 from fitscape.tables.labels import Labels
 
 
-def boundaries(small: Model, large: Model) -> int | None:
+class Nested(NamedTuple):
+    df: int
+    zeros: int
+    """How many of those the smaller model fixes on a boundary."""
+
+
+def check_same_rows(both: str, a: Ints, b: Ints) -> None:
+    if np.array_equal(a, b):
+        return
+    if not len(odd := np.setxor1d(a, b)):
+        raise DataError(f"{both} have their rows in different orders. Fit both to one table.")
+    raise DataError(
+        f"{both} were fitted to different rows ({len(a):,} and {len(b):,}; row {odd[0]} is in "
+        "only one), so their likelihoods cannot be compared. Fit both to the rows that are "
+        "complete for both, with where='!missing(column)'."
+    )
+
+
+def spans(columns: Floats, others: Floats) -> bool:
+    return Basis.of(columns).spans(columns, others)
+
+
+def random_zeros(small: Sequence[Grouping], large: Sequence[Grouping]) -> int | None:
     """How many variances the small model fixes at zero; None if it is not seen to be nested."""
-    families = (small.family, large.family)
-    if small.family != large.family and families != ("poisson", "negative_binomial"):
-        return None
-    moved = np.vstack([small.fixed.columns, small.offset - large.offset])
-    if not (_spans(large.fixed.columns, moved) and _spans(_residual(large), _residual(small))):
-        return None
     # The small model's effects, by the first of the large model's terms that has their levels.
     placed: dict[int, list[Floats]] = defaultdict(list)
-    for grouping in small.groupings:
+    for grouping in small:
         for labels, sets in _readings(grouping):
-            homes = [t for t, other in enumerate(large.groupings) if _same(grouping, labels, other)]
-            larger = [Z for t in homes for Z in _sets(large.groupings[t])]
-            if all(any(_spans(Z, own) for Z in larger) for own in sets):
+            homes = [t for t, other in enumerate(large) if _same(grouping, labels, other)]
+            larger = [_loaded(large[t], Z) for t in homes for Z in _sets(large[t])]
+            sets = [_loaded(grouping, Z) for Z in sets]
+            if all(any(spans(Z, own) for Z in larger) for own in sets):
                 placed[homes[0]] += sets
                 break
         else:
             return None
     free = sum(len(Basis.of(np.vstack(sets)).kept) for sets in placed.values())
-    effects = sum(len(grouping.effects.names) for grouping in large.groupings)
-    return effects - free + (small.family != large.family)
+    zeros = sum(len(grouping.effects.names) for grouping in large) - free
+    for t, grouping in enumerate(large):
+        if grouping.tied_to is not None:
+            # Two terms with one variance are both absent from the small model, or tied there too.
+            absent = t not in placed and grouping.tied_to not in placed
+            if not absent and all(other.tied_to is None for other in small):
+                return None
+            zeros -= absent
+    return zeros
 
 
-def _spans(columns: Floats, others: Floats) -> bool:
-    return Basis.of(columns).spans(columns, others)
-
-
-def _residual(model: Model) -> Floats:
-    return model.residual.columns if model.residual else np.ones((1, len(model.y)))
+def _loaded(grouping: Grouping, Z: Floats) -> Floats:
+    return np.kron(np.array(grouping.loading), Z).astype(np.float64, copy=False)
 
 
 def _sets(grouping: Grouping) -> list[Floats]:

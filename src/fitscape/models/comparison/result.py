@@ -12,9 +12,7 @@ from fitscape.display.account import Account, Grid, Row, p_is, probability
 from fitscape.display.result import Plot, Result
 from fitscape.display.tidy import Block
 from fitscape.engine.estimates import Estimates
-from fitscape.models.mixed.account import how_fitted
-from fitscape.models.mixed.response import IN_WORDS
-from fitscape.models.mixed.result import Mixed
+from fitscape.models.fitted import Fitted
 from fitscape.tables.wording import listed
 
 if TYPE_CHECKING:
@@ -47,12 +45,12 @@ class Test:
 class Comparison(Result):
     """Fits from the fewest parameters to the most."""
 
-    _fits: dict[str, Mixed]
+    _fits: dict[str, Fitted]
     _tests: dict[str, Test]
     _seed: int
 
     @property
-    def fits(self) -> Mapping[str, Mixed]:
+    def fits(self) -> Mapping[str, Fitted]:
         """As they were compared: refitted, if they did not share one approximation."""
         return MappingProxyType(self._fits)
 
@@ -116,7 +114,7 @@ class Comparison(Result):
             )
             for name, t in self._tests.items()
         ]
-        models = [Row([name, _described(fit)]) for name, fit in self._fits.items()]
+        models = [Row([name, fit._words.model]) for name, fit in self._fits.items()]
         tables = [
             Grid("Models", ["Name", "Model"], models, labels=2),
             Grid(
@@ -128,20 +126,19 @@ class Comparison(Result):
         if tests:
             headers = ["Model", "Against", "Null distribution", "Statistic", "p"]
             tables.append(Grid("Likelihood-ratio tests", headers, tests, labels=3))
-        title = f"Comparison of {len(self._fits)} models of {first._fit.model.response}"
+        title = f"Comparison of {len(self._fits)} models of {first._words.response}"
         return Account(title, f"{self.n:,} rows; by {self._how}", findings, tables, self._methods())
 
     @property
     def _how(self) -> str:
-        return how_fitted(
-            max((r._fit for r in self._fits.values()), key=lambda f: len(f.model.groupings))
-        )
+        # The fullest description is that of a fit with random effects.
+        return max((fit._words.method for fit in self._fits.values()), key=len)
 
     def _methods(self) -> str:
         said = [
-            f"We fitted {listed(map(_described, self._fits.values()), most=12)} to the same "
-            f"{self.n:,} records by {self._how}, and ranked them by AIC (Akaike 1974), counting "
-            "every variance as a parameter."
+            f"We fitted {listed((fit._words.model for fit in self._fits.values()), most=12)} to "
+            f"the same {self.n:,} records by {self._how}, and ranked them by AIC (Akaike 1974), "
+            "counting every variance as a parameter."
         ]
         nulls = {test.null for test in self._tests.values()}
         if nulls:
@@ -176,9 +173,3 @@ class Comparison(Result):
         panel.invert_yaxis()
         panel.set_xlabel("AIC above the best model")
         return figure
-
-
-def _described(result: Mixed) -> str:
-    residual = result._fit.model.extras.residual
-    details = IN_WORDS[result.family] + f"; residual {residual}" * bool(residual)
-    return f"{result.formula} ({details})"

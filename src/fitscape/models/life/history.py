@@ -100,9 +100,17 @@ class LifeHistory:
             chosen |= sets.get(name, np.array(self.names) == name)
         return chosen
 
-    def path_to(self, j: int) -> list[int]:
-        """The stages from a first one to this."""
-        return [] if j == ROOT else [*self.path_to(self.parents[j]), j]
+    def line(self) -> tuple[str, ...]:
+        """The stages that lead to fitness, without subsamples, if there is only one such line."""
+        (j, *others), names = np.flatnonzero(self.is_fitness).tolist(), list[str]()
+        if others:
+            raise OptionError(
+                f"Fitness is {self.fitness}, which does not come from one sequence of episodes. "
+                "Use gradients, or give a column for each episode."
+            )
+        while j != ROOT:
+            names, j = [self.names[j]] * (not self.stages[j].subsample) + names, self.parents[j]
+        return tuple(names)
 
     def plot(self) -> "Figure":
         """Draw the graph."""
@@ -120,7 +128,10 @@ class LifeHistory:
         if ending != ".toml":
             endings = listed((".toml", *files.FIGURE_ENDINGS), last="or")
             raise OptionError(f"A life history is saved as {endings}, not {shown(ending)}.")
-        return files.write(path, written(self.stages, self.root).encode())
+        return files.write(path, self.as_toml().encode())
+
+    def as_toml(self) -> str:
+        return written(self.stages, self.root)
 
     def __repr__(self) -> str:
         start = self.root if isinstance(self.root, str) else f"{self.root:g}"
@@ -131,13 +142,6 @@ class LifeHistory:
             if stage.after == parent:
                 yield f"{indent}-> {stage.name} ({stage.described}{'; fitness' * stage.fitness})"
                 yield from self._lines(stage.name, indent + "   ")
-
-
-def as_life(given: object) -> LifeHistory | None:
-    """A life history, or its file, where a column could have been given."""
-    if isinstance(given, os.PathLike) or (isinstance(given, str) and given[-5:].lower() == ".toml"):
-        return LifeHistory(given)
-    return given if isinstance(given, LifeHistory) else None
 
 
 def _arranged(given: object) -> tuple[Stage, ...]:

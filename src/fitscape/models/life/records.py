@@ -1,5 +1,6 @@
 """The stages' columns in a table: blanks after death, impossible histories, lifetime fitness."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from fitscape.engine.lives.tree import ROOT
 from fitscape.models.expressions import Variable, as_numbers, read
 from fitscape.models.life.history import LifeHistory
 from fitscape.models.life.stage import Stage
+from fitscape.models.syntax import Node
 from fitscape.tables.errors import DataError
 from fitscape.tables.table import Table
 from fitscape.tables.wording import counted, listed, shown
@@ -24,7 +26,7 @@ class Lives:
     """(stages, n)"""
     root: Floats
 
-    def take(self, rows: Ints | slice) -> "Lives":
+    def take(self, rows: Ints | Mask | slice) -> "Lives":
         return Lives(self.life, np.ascontiguousarray(self.y[:, rows]), self.root[rows])
 
     def before(self, j: int) -> Floats:
@@ -106,6 +108,13 @@ class Records:
                 "be lost at it, so that lowers the estimates for the stages before."
             )
         return Records(table, lives, given, notes)
+
+    def totals(self, names: Sequence[str]) -> list[Variable]:
+        """Each name is a stage's, or that of lifetime fitness."""
+        stages = np.array(self.lives.life.names)
+        with np.errstate(all="ignore"):
+            sums = [self.lives.total(stages == name if name in stages else None) for name in names]
+        return [Variable(Node("+", name), W, {}) for name, W in zip(names, sums, strict=True)]
 
     def checked(self, rows: Ints) -> Lives:
         """These complete rows, once each history is known to be possible."""

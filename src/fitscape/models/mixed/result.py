@@ -12,12 +12,13 @@ from fitscape.display.account import Account
 from fitscape.display.result import Plot
 from fitscape.display.tidy import Block
 from fitscape.engine.replicates import DEFAULT_SEED, MOST_REPLICATES, MOST_VALUES
-from fitscape.models.fitted import Fitted, chosen_terms
-from fitscape.models.mixed.account import account, methods
+from fitscape.models.fitted import Fitted, Words, chosen_terms
+from fitscape.models.mixed.account import account, how_fitted, methods
 from fitscape.models.mixed.cautions import cautions
 from fitscape.models.mixed.fit import Fit
 from fitscape.models.mixed.parameters import Parameters
 from fitscape.models.mixed.prediction import Rows, predict
+from fitscape.models.mixed.response import IN_WORDS
 from fitscape.tables.errors import OptionError
 from fitscape.tables.options import Names, one_of, whole
 
@@ -158,8 +159,13 @@ class Mixed(Fitted):
     def _main_figures(self) -> "pd.Series[float]":
         return pd.concat([self.coefficients, self.variances.add_prefix("variance of ")])
 
-    def _methods(self) -> str:
-        return methods(self._fit)
+    @property
+    def _words(self) -> Words:
+        fit, residual = self._fit, self._fit.model.extras.residual
+        details = IN_WORDS[self.family] + f"; residual {residual}" * bool(residual)
+        return Words(
+            fit.model.response, f"{self.formula} ({details})", how_fitted(fit), methods(fit)
+        )
 
     def _blocks(self) -> Iterable[Block]:
         return self._parameters.blocks().values()

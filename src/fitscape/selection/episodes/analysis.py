@@ -1,7 +1,9 @@
 """fs.episodes: from the user's request to the result."""
 
 import re
+from dataclasses import replace
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,10 +23,15 @@ from fitscape.tables.errors import DataError, EstimationError, OptionError
 from fitscape.tables.options import Names, one_of
 from fitscape.tables.wording import listed, quoted, shown
 
+if TYPE_CHECKING:
+    import os
+
+    from fitscape.models.life.history import LifeHistory
+
 
 def episodes(
     data: object,
-    fitness: Names,
+    fitness: "Names | LifeHistory | os.PathLike[str]",
     traits: Names,
     *,
     cumulative: bool | None = None,
@@ -45,7 +52,7 @@ def episodes(
     ----------
     fitness
         A column or expression for each episode, in order of time. After a zero, later cells may
-        be blank.
+        be blank. Or a LifeHistory, whose stages on the way to fitness are the episodes.
     cumulative
         False if the columns are components that multiply (mates, eggs per mate), and True if
         they are running totals (mates, eggs). By default they are components, unless they look
@@ -66,6 +73,12 @@ def episodes(
         covariates=covariates,
         cluster=cluster,
     )
+    if request.life:
+        if cumulative is False:
+            raise OptionError(
+                "The stages of a life history are running totals. Leave out cumulative."
+            )
+        request, cumulative = replace(request, fitness=request.life.line()), True
     if len(set(request.fitness)) < max(2, len(request.fitness)):
         raise OptionError(
             "fitness needs two or more different columns, one for each episode. For a single "

@@ -1,7 +1,8 @@
 """fs.gradients: from the user's request to the result."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from fitscape.engine.joint_tests import JointTest
 from fitscape.engine.replicates import DEFAULT_SEED, Runner
 from fitscape.engine.spectrum import SHRINKAGES
 from fitscape.models.family_means import family_means
-from fitscape.models.sample import Request, gather
+from fitscape.models.sample import Request, Sample, gather
 from fitscape.selection.describing import Study
 from fitscape.selection.gradients.cautions import cautions
 from fitscape.selection.gradients.comparison import groups_differ, on_common_axes
@@ -20,17 +21,22 @@ from fitscape.selection.gradients.selection import Selection, Shrinkage
 from fitscape.selection.groups import gathered, none_left, skipped_notes
 from fitscape.selection.population import SCALES, NoVariation, Population, Scaling, Target
 from fitscape.selection.regression import MOST_QUADRATIC_TRAITS, Regression, useful_covariates
-from fitscape.selection.settings import ERRORS, Uncertainty
+from fitscape.selection.settings import ERRORS, FROM_ASTER, Uncertainty
 from fitscape.tables.errors import EstimationError, OptionError
 from fitscape.tables.options import Names, one_of, positive, whole
 from fitscape.tables.wording import quoted
+
+if TYPE_CHECKING:
+    import os
+
+    from fitscape.models.life.history import LifeHistory
 
 Prepared = Regression | Decomposed
 
 
 def gradients(
     data: object,
-    fitness: str,
+    fitness: "str | LifeHistory | os.PathLike[str]",
     traits: Names,
     *,
     by: Names | None = None,
@@ -46,7 +52,7 @@ def gradients(
     components: int | None = None,
     shrink: str = "drop",
     ridge: float | None = None,
-    errors: str = "jackknife",
+    errors: str | None = None,
     replicates: int | None = None,
     seed: int = DEFAULT_SEED,
     n_jobs: int | None = None,
@@ -58,7 +64,8 @@ def gradients(
     data
         A path, or a pandas, Polars or Arrow table, with a row for each individual or record.
     fitness
-        Absolute fitness (survival, a count or an amount): a column or an expression.
+        Absolute fitness (survival, a count or an amount): a column or an expression. Or a
+        LifeHistory, or its TOML file, for lifetime fitness.
     traits
         Columns, expressions such as "log(mass)", or ranges of columns such as "beak..tail".
     by
@@ -90,7 +97,8 @@ def gradients(
     ridge
         Instead of components, add this constant to the variance of each standardised trait.
     errors
-        "jackknife", "classical", "hc3" or "bootstrap".
+        "jackknife" (the default), "classical", "hc3" or "bootstrap". With a LifeHistory the
+        default is "aster", if that model fits; "aster_fixed_traits" takes the traits as fixed.
     replicates
         The number of bootstrap resamples; 2,000 by default.
     seed
@@ -119,7 +127,9 @@ def gradients(
         one_of("relative_fitness", relative_fitness, ("within", "across")) == "within"
         or not request.by,
     )
-    uncertainty = Uncertainty.of(errors, ERRORS, replicates, Runner(seed, n_jobs))
+    by_default = errors is None
+    errors = _errors(errors, request, scaling, components is not None or ridge is not None)
+    uncertainty = Uncertainty.of(errors, ERRORS + FROM_ASTER, replicates, Runner(seed, n_jobs))
     shrinkage = _shrinkage(components, shrink, ridge, errors)
     if request.cluster and errors == "classical":
         raise OptionError(
@@ -131,18 +141,13 @@ def gradients(
     if request.means:
         sample = family_means(sample, link_groups=uncertainty.robust)
     population = Population.of(sample, sample.fitness[:, 0], scaling)
-    analysis = _Analysis(uncertainty, shrinkage, bool(gamma))
-
-    if request.by:
-        overall, groups, test, notes = analysis.by_group(population)
-    else:
-        try:
-            overall = analysis.estimate(analysis.prepare(Target(population)))
-        except EstimationError as error:
-            # The missing rows are often the cause, as when only survivors were measured.
-            dropped = [note for note in sample.notes if note.startswith("Dropped")]
-            raise EstimationError(" ".join([str(error), *dropped])) from None
-        groups, test, notes = {}, None, []
+    analysis = _Analysis(uncertainty, shrinkage, bool(gamma), by_default)
+    try:
+        overall, groups, test, notes = analysis.run(population, sample)
+    except _NoAsterErrors as reason:
+        uncertainty = analysis.uncertainty = replace(uncertainty, errors="jackknife")
+        overall, groups, test, notes = analysis.run(population, sample)
+        notes.append(f"Errors are from the jackknife, not from an aster model: {reason}")
 
     skipped = len(population.sizes) - len(overall.target.sizes)
     study = Study(sample.request, sample.origin, scaling, uncertainty, sample.dropped, skipped)
@@ -156,6 +161,16 @@ def gradients(
     }
     all_notes = (*general, *gathered(own))
     return Gradients(overall.target.n, all_notes, sample.origin, study, overall, None, parts, test)
+
+
+def _errors(errors: str | None, request: Request, scaling: Scaling, shrunk: bool) -> str:
+    plain = not (request.cluster or request.means or shrunk) and scaling.within
+    if errors in FROM_ASTER and not (request.life and plain):
+        raise OptionError(
+            "Errors from an aster model need a life history as fitness, and cannot go with "
+            "cluster, means, components, ridge or scaling across groups. Use the jackknife."
+        )
+    return ("aster" if request.life and plain else "jackknife") if errors is None else errors
 
 
 def _shrinkage(
@@ -177,9 +192,29 @@ def _shrinkage(
     return shrinkage
 
 
+class _NoAsterErrors(Exception):
+    pass
+
+
+@dataclass
 class _Analysis:
-    def __init__(self, uncertainty: Uncertainty, shrinkage: Shrinkage | None, gamma: bool) -> None:
-        self.uncertainty, self.shrinkage, self.gamma = uncertainty, shrinkage, gamma
+    uncertainty: Uncertainty
+    shrinkage: Shrinkage | None
+    gamma: bool
+    by_default: bool
+    """Whether the kind of error was left to us."""
+
+    def run(
+        self, population: Population, sample: Sample
+    ) -> tuple[Selection, dict[str, Selection], JointTest | None, list[str]]:
+        if sample.request.by:
+            return self.by_group(population)
+        try:
+            return self.estimate(self.prepare(Target(population))), {}, None, []
+        except EstimationError as error:
+            # The missing rows are often the cause, as when only survivors were measured.
+            dropped = [note for note in sample.notes if note.startswith("Dropped")]
+            raise EstimationError(" ".join([str(error), *dropped])) from None
 
     def prepare(self, target: Target) -> Prepared:
         """Everything that can show that the estimate does not exist."""
@@ -197,6 +232,15 @@ class _Analysis:
     def estimate(self, prepared: Prepared) -> Selection:
         if isinstance(prepared, Decomposed):
             selection = on_components(prepared, self.uncertainty, quadratic=self.gamma)
+        elif self.uncertainty.errors in FROM_ASTER:
+            from fitscape.selection.gradients.from_aster import with_aster_errors
+
+            try:
+                selection = with_aster_errors(
+                    prepared, self.uncertainty, insist=not self.by_default
+                )
+            except EstimationError as reason:
+                raise _NoAsterErrors(reason) if self.by_default else reason from None
         else:
             selection = lande_arnold(prepared, self.uncertainty)
         opportunity = selection.estimates["opportunity"].as_positive()

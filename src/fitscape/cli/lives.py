@@ -1,0 +1,89 @@
+"""The subcommand that fits aster models."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from cyclopts import Group, Parameter
+
+import fitscape as fs
+from fitscape.cli.shared import Files, Resampling
+
+if TYPE_CHECKING:
+    from fitscape.display.result import Result
+
+
+@Parameter(name="*", group=Group("Model", sort_key=1))
+@dataclass(frozen=True)
+class Fitting:
+    conditional: bool = False
+    """Make the effects act on each stage given the one before."""
+    sire: str | None = None
+    """The sires of a half-sib design, for the additive variance of fitness."""
+    dam: str | None = None
+    """The dams; write sire:dam if they are numbered within sires."""
+    shared_variance: bool = False
+    """Give sires and dams one variance."""
+    shared_intercepts: list[str] | None = None
+    """Stages with one intercept between them, such as alive_1,alive_2."""
+    information: Literal["expected", "observed"] = "expected"
+    """For the errors of a conditional model."""
+    where: str | None = None
+    """A condition on rows, such as "year < 2018"."""
+    missing_fitness: Literal["drop", "zero"] | None = None
+    """What a blank means in a stage that was reached. By default such rows are dropped."""
+
+
+_FITTING, _RESAMPLING, _FILES = Fitting(), Resampling(), Files()
+
+
+def aster(
+    data: Path,
+    life: Path,
+    *,
+    effects: list[str] | None = None,
+    against: list[str] | None = None,
+    fitting: Fitting = _FITTING,
+    resampling: Resampling = _RESAMPLING,
+    files: Files = _FILES,
+) -> None:
+    """Fit an aster model of lifetime fitness. With --replicates, give its parametric bootstrap.
+
+    Parameters
+    ----------
+    data
+        A table with a row for each individual and a column for each stage.
+    life
+        The life history, as a TOML file.
+    effects
+        Each is STAGES ~ TERMS, such as "fitness ~ leaves + (1 | plot)" or "all ~ C(block)". Join
+        the names of several stages with commas. Terms alone act on fitness.
+    against
+        The effects of another model, to compare with; 1 for none.
+    """
+
+    def analyse(file: object) -> "Result":
+        history = fs.LifeHistory(life)
+        keywords = asdict(fitting)
+        keywords["shared_intercepts"] = [_key(k, history) for k in fitting.shared_intercepts or []]
+        fit = fs.aster(file, history, _effects(effects or [], history), **keywords)
+        if against:
+            other = fs.aster(file, history, _effects(against, history), **keywords)
+            return fs.compare({"against": other, "effects": fit}, **asdict(resampling))
+        return fit if resampling.replicates is None else fit.bootstrap(**asdict(resampling))
+
+    files.run(data, analyse, life)
+
+
+def _key(text: str, life: "fs.LifeHistory") -> Any:
+    text = text.strip()
+    names = [text] if text in life.names else text.replace("+", ",").split(",")
+    return tuple(name.strip(" `") for name in names)
+
+
+def _effects(texts: list[str], life: "fs.LifeHistory") -> dict[Any, str]:
+    found: dict[Any, list[str]] = {}
+    for text in texts:
+        stages, _, terms = text.rpartition("~")
+        found.setdefault(_key(stages.strip() or "fitness", life), []).append(terms)
+    return {key: " + ".join(terms) for key, terms in found.items()}
