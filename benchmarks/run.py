@@ -2,8 +2,8 @@
 
     python benchmarks/run.py [WORKLOAD ...]
 
-The R peers need Rscript (or $RSCRIPT) with boot and glmmTMB. The Python peers need glmm and
-mixedlm, in this Python or in $PEER_PYTHON. A workload that lacks its peer or data is skipped.
+The R peers need Rscript (or $RSCRIPT) with aster, boot and glmmTMB. The Python peers need glmm
+and mixedlm, in this Python or in $PEER_PYTHON. A workload that lacks its peer or data is skipped.
 """
 
 import os
@@ -13,12 +13,13 @@ for library in ("OPENBLAS", "OMP", "MKL", "RAYON"):
 
 import sys
 
+import aster
 import gradients
 import mixed
 import process
 from timing import Unavailable
 
-WORKLOADS = gradients.WORKLOADS | mixed.WORKLOADS | process.WORKLOADS
+WORKLOADS = gradients.WORKLOADS | mixed.WORKLOADS | aster.WORKLOADS | process.WORKLOADS
 
 
 def main(names):

@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 import pandas as pd
+from aster import LAYERS, NINE_STAGES, YEARS
 
 import fitscape as fs
 
@@ -30,9 +31,18 @@ def many_groups(n):
     return lambda: fs.mixed(table, f"y ~ {spline} + ({spline} || group)")
 
 
+def many_lives(n):
+    table = fs.simulate.aster(
+        n, NINE_STAGES, means={f"hdct0{y}": 2 for y in YEARS}, blocks=7, seed=1
+    )
+    effects = dict.fromkeys(LAYERS.values(), "z1 + z2") | {"fitness": "C(block)"}
+    return lambda: fs.aster(table, NINE_STAGES, effects).std_errors
+
+
 if __name__ == "__main__":
-    case = {"rows": many_rows, "traits": many_traits, "groups": many_groups}[sys.argv[1]]
-    case(10_000 if case is many_groups else 100)()
+    cases = {"rows": many_rows, "traits": many_traits, "groups": many_groups, "lives": many_lives}
+    case = cases[sys.argv[1]]
+    case(10_000 if case in (many_groups, many_lives) else 100)()
     analysis = case(int(sys.argv[2]))
     start = time.perf_counter()
     analysis()

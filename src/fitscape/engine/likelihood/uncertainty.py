@@ -33,7 +33,10 @@ class Uncertainty:
         if not point.problem.observations.is_quadratic and p and not len(hidden):
             free = np.flatnonzero(~optimum.region.on_edge(point.parameters))
             H = _observed_information(optimum, free)
-            if np.linalg.eigvalsh(H / np.sqrt(np.abs(np.outer(*[H.diagonal()] * 2))))[0] > 1e-7:
+            if (
+                H is not None
+                and np.linalg.eigvalsh(H / np.sqrt(np.abs(np.outer(*[H.diagonal()] * 2))))[0] > 1e-7
+            ):
                 # Unlike K, this allows for beta moving with the variances.
                 V, inner = np.linalg.inv(H).astype(np.float64), free[p:] - p
                 beta, between[:, inner] = V[:p, :p], V[:p, p:]
@@ -50,14 +53,17 @@ def _inverse(B: Floats) -> Floats:
     return np.asarray(axes / np.where(values > 1e-8, values, np.inf) @ axes.T)
 
 
-def _observed_information(optimum: Optimum, free: Ints) -> Floats:
-    """By differences of the exact gradient."""
+def _observed_information(optimum: Optimum, free: Ints) -> Floats | None:
+    """By differences of the exact gradient; None if a nearby point has no mode."""
     point = optimum.point
     H = np.empty((len(free), len(free)))
     for column, k in enumerate(free):
         nudged = point.parameters.copy()
         nudged[k] += (step := _NUDGE / np.sqrt(point.information[k, k]))
-        H[:, column] = (point.gradient - optimum.near(nudged).gradient)[free] / step
+        try:
+            H[:, column] = (point.gradient - optimum.near(nudged).gradient)[free] / step
+        except np.linalg.LinAlgError:
+            return None
     return (H + H.T) / 2
 
 

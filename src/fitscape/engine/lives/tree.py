@@ -7,6 +7,7 @@ import numpy as np
 
 from fitscape._arrays import Floats, Mask
 from fitscape.engine.lives.families import Family
+from fitscape.tables.errors import EstimationError
 
 ROOT = -1
 
@@ -72,7 +73,13 @@ class Tree:
     def draw(self, theta: Floats, root: Floats, rng: np.random.Generator) -> Floats:
         y = np.empty_like(theta)
         for j, p in enumerate(self.parents):
-            y[j] = self.families[j].draw(theta[j], root if p == ROOT else y[p], rng)
+            try:
+                y[j] = self.families[j].draw(theta[j], root if p == ROOT else y[p], rng)
+            except (ValueError, MemoryError):
+                raise EstimationError(
+                    "A simulated individual reached a stage at which the model gives it an "
+                    "enormous mean, or none. Use fewer terms on the later stages."
+                ) from None
         return y
 
 

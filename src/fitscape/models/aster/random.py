@@ -127,11 +127,11 @@ class Laplaced:
 
     def draw(self, solution: "Solution", rng: np.random.Generator) -> Means:
         """With new effects. Those that would put a row past a pole are drawn again."""
-        effects = self.effects.draw(rng)
+        effects, had_means = self.effects.draw(rng), np.isfinite(solution.means.xi)
         for _ in range(1000):
             with np.errstate(all="ignore"):
                 means = solution.tree.at(solution.eta(effects), solution.pooled.rows.root)
-            if not (past := ~np.isfinite(means.xi).all(axis=0)).any():
+            if not (past := (had_means & ~np.isfinite(means.xi)).any(axis=0)).any():
                 return means
             again = self.effects.draw(rng)
             for t, (_, level) in self.placed.items():

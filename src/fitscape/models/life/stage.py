@@ -4,6 +4,8 @@ import math
 from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Real
 
+import numpy as np
+
 from fitscape.engine.lives.families import Bernoulli, Count, Family, Normal
 from fitscape.tables.errors import OptionError
 from fitscape.tables.options import one_of, positive, whole
@@ -65,6 +67,9 @@ class Stage:
     column: str | None = None
 
     def __post_init__(self) -> None:
+        for field in fields(self):
+            if isinstance(value := getattr(self, field.name), np.generic):
+                object.__setattr__(self, field.name, value.item())
         try:
             self._check()
         except OptionError as error:
@@ -142,8 +147,7 @@ class Stage:
     def settings(self) -> dict[str, object]:
         """Those that are not the default."""
         given = ((field, getattr(self, field.name)) for field in fields(self))
-        plain = ((f, value.item() if hasattr(value, "item") else value) for f, value in given)
-        return {field.name: value for field, value in plain if value != field.default}
+        return {field.name: value for field, value in given if value != field.default}
 
     def __repr__(self) -> str:
         first, second, *rest = self.settings().items()
