@@ -260,6 +260,8 @@ class _Evaluator:
                 v for v in labels.levels if answer == YES_NO.get(tidied(v), {"0": 0, "1": 1}.get(v))
             ]
         if label not in labels.levels and len(alike) != 1:
+            if not self.table.whole:
+                return len(labels.levels)
             raise DataError(
                 f"{shown(label)} never occurs in {item.source}."
                 f"{did_you_mean(label, labels.levels)} Its values are {quoted(labels.levels)}."

@@ -18,7 +18,7 @@ def open_table(data: object, texts: Iterable[str], where: str | None) -> tuple[T
     if not isinstance(where, str | None):
         raise OptionError('where takes a condition as text, such as "year < 2018".')
     table, notes = load(data, names_in([where, *texts] if where else texts)), []
-    if table.cells.attrs.get("simulated") or table.source.startswith("simulated_"):
+    if table.simulated or table.source.startswith("simulated_"):
         notes.append("These data are simulated: they describe no real population.")
     if where is None:
         return table, notes

@@ -1,14 +1,14 @@
 """Simulated life histories, for aster models."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fitscape._arrays import Floats
+from fitscape._arrays import Floats, Ints
 from fitscape.engine.lives.scales import Scale
-from fitscape.engine.lives.tree import Tree
+from fitscape.engine.lives.tree import Means, Tree
 from fitscape.models.life.history import LifeHistory
 from fitscape.models.life.stage import Stage
 from fitscape.simulate.drawing import MOST_VALUES, generator, labelled, numbers
@@ -82,28 +82,50 @@ def aster(
     variances = numbers("sire_variance and dam_variance", [sire_variance, dam_variance])
     if variances.min() < 0 or (variances.any() and not sires):
         raise OptionError("A variance among parents needs sires, and cannot be negative.")
+    parents = []
     if whole("sires", sires, 0, n):
         dam = np.arange(n) * (sires * whole("dams", dams, 1, n // sires)) // n
         columns |= {"sire": dam // dams + 1, "dam": dam + 1}
-        for level, variance in zip((dam // dams, dam), variances, strict=True):
-            effect += rng.normal(0, np.sqrt(variance), level.max() + 1)[level]
+        parents = list(zip((dam // dams, dam), np.sqrt(variances), strict=True))
         truth |= dict(zip(("sire_variance", "dam_variance"), unit**2 * variances, strict=True))
 
-    root = np.full(n, life.root)
+    def means_at(effect: Floats) -> Means:
+        return tree.at(centre + unit * np.outer(life.is_fitness, effect), np.full(n, life.root))
+
     with np.errstate(all="ignore"):
-        at = tree.at(centre + unit * np.outer(life.is_fitness, effect), root)
-        if not (np.abs(at.mu) < 1e9).all():
-            raise OptionError(
-                "With these effects some individual has no finite mean, as happens past a negative "
-                "binomial's pole. Use a smaller slope or variance, or a negative curvature."
-            )
-        y = tree.draw(at.theta, root, rng)
+        y = tree.draw(_inherited(means_at, effect, parents, rng).theta, np.full(n, life.root), rng)
+        below, middle, above = (
+            float((life.is_fitness @ means_at(effect + h).scaled_up(life.is_subsample).mu).mean())
+            for h in (-1e-5, 0, 1e-5)
+        )
+    truth["mean_fitness"] = middle
+    if parents:
+        truth["additive_variance"] = 4 * variances[0] * ((above - below) / 2e-5) ** 2
     for stage, values in zip(life.stages, y, strict=True):
         columns[stage.name] = values if stage.spread == "sd" else values.astype(np.int64)
-    truth["mean_fitness"] = (
-        life.is_fitness @ at.scaled_up(life.is_subsample, root / root).mu
-    ).mean()
     return labelled(pd.DataFrame(columns), truth)
+
+
+def _inherited(
+    means_at: Callable[[Floats], Means],
+    fixed: Floats,
+    parents: list[tuple[Ints, float]],
+    rng: np.random.Generator,
+) -> Means:
+    """With the parents' effects added. Those that would pass a pole are drawn again."""
+    effects, past = [np.zeros(level.max() + 1) for level, _ in parents], np.ones(len(fixed), bool)
+    for _ in range(100 if parents else 1):
+        total = fixed.copy()
+        for own, (level, sd) in zip(effects, parents, strict=True):
+            own[level[past]] = rng.normal(0, sd, len(own))[level[past]]
+            total += own[level]
+        means = means_at(total)
+        if not (past := ~np.asarray((np.abs(means.mu) < 1e9).all(axis=0))).any():
+            return means
+    raise OptionError(
+        "With these effects some individual has no finite mean, as happens past a negative "
+        "binomial's pole. Use a smaller slope, or a negative curvature."
+    )
 
 
 def _centre(

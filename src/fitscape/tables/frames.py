@@ -26,7 +26,11 @@ def from_frame(data: object, origin: Path | None = None) -> Table:
     numbers = (index.to_numpy(np.intp) if original else rows) + 2
     if any(name is not None and name not in frame.columns for name in index.names):
         frame = frame.reset_index(allow_duplicates=True).set_axis(index)
-    return Table(tuple(map(column_name, frame.columns)), frame, numbers, rows, origin)
+    simulated = bool(frame.attrs.get("simulated"))
+    if frame.attrs:
+        frame = pd.DataFrame(frame)  # pandas would copy them for every column that is read
+    names = tuple(map(column_name, frame.columns))
+    return Table(names, frame, numbers, rows, origin, simulated=simulated)
 
 
 def _to_pandas(data: Any) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -114,8 +114,9 @@ def load(data: object, wanted: Collection[str] = (), *, individuals: bool = True
     table = _open(data, wanted) if isinstance(data, File) else from_frame(data)
     if not len(table):
         raise DataError(f"There is a header but no row of data in {table.source}.")
-    if individuals:
-        refuse_summary_rows(table, wanted)
+    if not individuals:
+        return replace(table, whole=False)
+    refuse_summary_rows(table, wanted)
     return table
 
 

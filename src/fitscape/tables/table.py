@@ -45,6 +45,9 @@ class Table:
     """Reads columns of a text file again as text: as labels, 1.10 is not 1.1."""
     wary: bool = True
     """Whether to refuse codes for missing. A condition may be there to remove them."""
+    simulated: bool = False
+    whole: bool = True
+    """False for rows to predict, which need not hold every label that a formula names."""
 
     def __len__(self) -> int:
         return len(self.chosen)

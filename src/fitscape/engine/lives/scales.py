@@ -34,7 +34,7 @@ class Scale:
         if self.name == "conditional_mean":
             return means.xi, means.v[:, None] * G
         if self.name != "mean":
-            means = means.scaled_up(self.sampled, np.ones(1))
+            means = means.scaled_up(self.sampled)
         mu, along = means.mu, means.down((means.m * means.v)[:, None] * G)
         if self.name == "mean":
             return mu, along

@@ -131,11 +131,11 @@ class Means:
                 theta[j, inside] = new.theta(self.xi[j, inside])
         return tree.predictor(theta) - tree.origin
 
-    def scaled_up(self, sampled: Mask, root: Floats) -> "Means":
-        """As if everything had been taken at the stages that only record a subsample."""
+    def scaled_up(self, sampled: Mask) -> "Means":
+        """For one individual, had everything been taken at the stages that record a subsample."""
         xi, m = np.where(sampled[:, None], 1, self.xi), np.empty_like(self.m)
         for j, p in enumerate(self.tree.parents):
-            m[j] = root if p == ROOT else m[p] * xi[p]
+            m[j] = 1 if p == ROOT else m[p] * xi[p]
         return replace(self, xi=xi, v=self.v * ~sampled[:, None], m=m)
 
 

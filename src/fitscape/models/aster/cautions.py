@@ -11,6 +11,7 @@ from fitscape.models.cautions import aliasing_notes, is_overdispersed
 from fitscape.tables.wording import counted, quoted, shown
 
 FEW_PER_LEVEL = 5
+NEAR_POLE = 0.01
 
 
 def cautions(parameters: Parameters) -> list[str]:
@@ -103,6 +104,12 @@ def _of_random_effects(parameters: Parameters) -> list[str]:
             "binomial's pole, where it has no mean. So the effects are normal only up to the "
             f"pole, which {share} of new individuals would pass."
         )
+        if chance > NEAR_POLE:
+            notes[-1] += (
+                " With so many, a variance describes the effects short of the pole, and one on the "
+                "scale of fitness is too small. A truncated Poisson with a random effect for each "
+                "row has no pole."
+            )
     started = model.structure.lives.root.sum()
     if sparse := [g.name for g in groupings if started < FEW_PER_LEVEL * len(g.labels.levels)]:
         notes.append(
@@ -122,8 +129,12 @@ def _of_random_effects(parameters: Parameters) -> list[str]:
 
 
 def _of_subsamples(parameters: Parameters) -> list[str]:
-    return [
-        f"Fitness is scaled up from {stage.name} to all {stage.after}."
-        for stage in parameters.life.stages
-        if stage.subsample
-    ]
+    sampled = [stage for stage in parameters.life.stages if stage.subsample]
+    notes = [f"Fitness is scaled up from {stage.name} to all {stage.after}." for stage in sampled]
+    structure = parameters.fit.structure
+    if notes and structure.parts and not structure.conditional:
+        notes.append(
+            "In an unconditional model an effect on fitness also moves the share that is sampled. "
+            "If you chose that share, give the subsample the same terms under its own key."
+        )
+    return notes

@@ -72,7 +72,8 @@ def _fitness(parameters: Parameters) -> Figure:
         panel.set_xlabel(shortened(name, 32))
         if W.min() >= 0:
             panel.set_ylim(bottom=0)
-    figure.supylabel(f"Lifetime fitness ({shortened(parameters.life.fitness, 26)})")
+    what = parameters.life.fitness
+    figure.supylabel("Lifetime fitness" + f" ({what})" * (len(what) < 16))
     return figure
 
 

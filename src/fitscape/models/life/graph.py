@@ -20,10 +20,11 @@ def graph(life: "LifeHistory") -> Figure:
     names[ROOT] = shortened(life.root, 22) if isinstance(life.root, str) else f"{life.root:g}"
     across, down = (1 + max(place[axis] for place in places.values()) for axis in (0, 1))
     pitch = 0.068 * max(map(len, names.values())) + (0.95 if across < 7 else 0.7)
-    figure = StyledFigure(figsize=(max(across * pitch - 0.5, 2), 0.75 * down + 0.3))
+    # The right margin has room for the label beside a falling arrow.
+    left, right = 0.2 + 0.034 * len(names[ROOT]), max(pitch / 2 - 0.25, 0.85 * (down > 1))
+    figure = StyledFigure(figsize=(left + (across - 1) * pitch + right, 0.75 * down + 0.1))
     panel = figure.add_axes((0, 0, 1, 1))
-    margin = 0.5 - 0.25 / pitch
-    panel.set(xlim=(-margin, across - 1 + margin), ylim=(down - 0.1, -0.5))
+    panel.set(xlim=(-left / pitch, across - 1 + right / pitch), ylim=(down - 0.3, -0.5))
     panel.set_axis_off()
 
     boxes = {}

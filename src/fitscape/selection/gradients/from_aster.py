@@ -77,7 +77,7 @@ def _moments(regression: Regression, runner: Runner) -> tuple[Floats, Floats]:
         change = part.loading[:, None, None] * np.ones(len(root))
         W = part.loading @ means.weigh(change, means.m * means.v)[:, 0]
         variance = fit.pooled.spread_out(W / root) / lives.root
-    whole = means.scaled_up(life.is_subsample, np.ones(1))
+    whole = means.scaled_up(life.is_subsample)
     return fit.pooled.spread_out(part.loading @ whole.mu), variance
 
 
