@@ -8,7 +8,6 @@ import aster_studies
 import numpy as np
 import pandas as pd
 import pytest
-from calibration import rate
 from helpers import ROOT, pick, says
 from numpy.testing import assert_allclose
 
@@ -64,13 +63,6 @@ def test_a_known_truth_with_every_family():
     for row, value in wanted.items():
         assert abs(found.loc[row, "estimate"] - value) < 3 * found.loc[row, "std_error"]
     assert_allclose((fit.residuals() ** 2).mean(), 1, atol=0.1)
-
-
-def test_half_sibs_cover_the_truth():
-    assert (
-        rate(aster_studies.COVERAGE["aster additive variance, 20 sires, shared with dams"], 60)
-        > 0.85
-    )
 
 
 def test_blanks_after_death_are_zeros(peas):

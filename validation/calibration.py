@@ -24,7 +24,11 @@ def rate(study, count, errors="jackknife", n_jobs=1):
 
 
 def main(count=2000, start=""):
-    for title, studies in (("95% interval covers", COVERAGE), ("5% test rejects", FALSE_POSITIVES)):
+    intervals = COVERAGE | aster_studies.KNOWN_SHORT
+    for title, studies in (
+        ("95% interval covers", intervals),
+        ("5% test rejects", FALSE_POSITIVES),
+    ):
         print(f"\n| {title} | default | classical |\n|---|--:|--:|")
         for name, study in studies.items():
             if not name.startswith(start):
