@@ -104,6 +104,8 @@ def test_impossible_histories(peas, cells, message):
     [
         ({"effects": {"friut": "z1"}}, "Did you mean 'fruit'"),
         ({"effects": {"fruit": "fruit ~ z1"}}, "no response"),
+        ({"effects": "fruit ~ 0 + z1"}, "keep an intercept of its own"),
+        ({"sire": "sire", "conditional": True}, "needs an unconditional model"),
         ({"effects": "fecund"}, "is a stage"),
         ({"effects": "1 | sire"}, "in brackets"),
         ({"effects": "stage_age"}, "needs an age"),
@@ -295,3 +297,54 @@ def test_fitness_is_scaled_up_through_a_subsample():
         ours,
         fs.episodes(table, ["fecund", "pods", "all"], "z1", cumulative=True).tidy()["estimate"],
     )
+
+
+def test_effects_can_be_typed_as_they_are_printed(peas):
+    fit = fs.aster(peas, POISSON, {("fecund", "fruit"): "C(block)", "fitness": "z1 + (1 | sire)"})
+    again = fs.aster(peas, POISSON, "fecund+fruit ~ C(block); fitness ~ z1; (1 | sire)")
+    assert again.loglik == fit.loglik
+    one = {"block": 1, "z1": 0.5}
+    assert_allclose(again.predict(one), fit.predict(one, random=False))
+
+
+@pytest.mark.parametrize("conditional", [False, True])
+def test_the_bound_when_all_of_a_few_survive_is_the_binomial_one(conditional):
+    table = {"a": [1] * 3 + [0] * 15, "b": [1] * 3 + [0] * 15, "k": [2, 3, 1] + [0] * 15}
+    life = fs.LifeHistory(
+        [Stage("a", "bernoulli"), Stage("b", "bernoulli", "a"), Stage("k", "poisson", "b")]
+    )
+    found = fs.aster(table, life, conditional=conditional).predict(scale="conditional_mean").iloc[0]
+    assert found["lower", "b"] == pytest.approx(0.05 ** (1 / 3))
+    assert found["upper", "a"] == pytest.approx(0.4086, abs=1e-4)
+
+
+def test_a_stage_that_is_never_reached_adds_nothing():
+    for seed in range(10):
+        table = fs.simulate.aster(90, ANNUAL, slope=0.3, seed=seed)
+        table.loc[table["block"] == 1, ["fecund", "fruit"]] = 0
+        fit = fs.aster(table, ANNUAL, "fecund ~ C(block); fruit ~ C(block) + z1", conditional=True)
+        assert (fit.predict()["estimate"][table["block"] == 1] == 0).all()
+
+
+def test_a_mean_that_runs_off_is_not_shown_as_a_number():
+    table = {"alive": [1, 1, 1, 1, 0, 0], "y": [0, 0, 2, 3, 0, 0], "x": [1, 2, 3, 3, 1, 3.5]}
+    life = fs.LifeHistory([Stage("alive", "bernoulli"), Stage("y", "poisson", "alive")])
+    fit = fs.aster(table, life, "x", conditional=True)
+    assert np.isnan(fit.mean_fitness)
+    assert "No finite estimate" in repr(fit)
+
+
+def test_counts_in_the_millions(rng):
+    alive = rng.random(500) < 0.6
+    table = {"fecund": alive * 1, "fruit": alive * rng.poisson(1e7, 500)}
+    found = fs.aster(table, POISSON).predict(scale="conditional_mean").iloc[0]
+    assert found["std_error", "fruit"] == pytest.approx(np.sqrt(1e7 / alive.sum()), rel=1e-3)
+
+
+def test_an_effect_for_each_row_is_refused_where_laplace_fails(rng):
+    rate = np.exp(rng.normal(3, 0.3, 1000))
+    alive = rng.logistic(size=1000) < rate - 20
+    table = {"id": range(1000), "fecund": alive * 1, "fruit": alive * rng.poisson(rate)}
+    with pytest.raises(fs.EstimationError, match="misses the log-likelihood"):
+        fs.aster(table, POISSON, "(1 | id)")
+    assert fs.aster(table, POISSON, "(1 | id)", conditional=True).variances.item() > 0

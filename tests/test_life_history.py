@@ -115,7 +115,7 @@ def test_the_subcommand(tmp_path, capsys):
     fit = fs.aster(DATA, life, {"fitness": "z1 + z2", ("alive", "mass"): "C(block)"})
     assert_allclose(pd.read_csv(out)["estimate"], fit.tidy()["estimate"])
     main(["aster", *start, *effects, "--against", "1"])
-    assert "effects fits better than against" in capsys.readouterr().out
+    assert "model 2 fits better than model 1" in capsys.readouterr().out
     main(["gradients", start[0], "--fitness", start[1], "--traits", "z1"])
     assert "scaled up" in capsys.readouterr().out
     with pytest.raises(SystemExit, match="2"):

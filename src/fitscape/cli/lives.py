@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from cyclopts import Group, Parameter
 
@@ -62,28 +62,16 @@ def aster(
         The effects of another model, to compare with; 1 for none.
     """
 
+    if data.suffix.lower() == ".toml":
+        raise fs.OptionError("Give the data first, and then the life history.")
+
     def analyse(file: object) -> "Result":
-        history = fs.LifeHistory(life)
         keywords = asdict(fitting)
-        keywords["shared_intercepts"] = [_key(k, history) for k in fitting.shared_intercepts or []]
-        fit = fs.aster(file, history, _effects(effects or [], history), **keywords)
+        keywords["shared_intercepts"] = fitting.shared_intercepts or []
+        fit = fs.aster(file, life, "; ".join(effects or []), **keywords)
         if against:
-            other = fs.aster(file, history, _effects(against, history), **keywords)
-            return fs.compare({"against": other, "effects": fit}, **asdict(resampling))
+            other = fs.aster(file, life, "; ".join(against), **keywords)
+            return fs.compare(other, fit, **asdict(resampling))
         return fit if resampling.replicates is None else fit.bootstrap(**asdict(resampling))
 
     files.run(data, analyse, life)
-
-
-def _key(text: str, life: "fs.LifeHistory") -> Any:
-    text = text.strip()
-    names = [text] if text in life.names else text.replace("+", ",").split(",")
-    return tuple(name.strip(" `") for name in names)
-
-
-def _effects(texts: list[str], life: "fs.LifeHistory") -> dict[Any, str]:
-    found: dict[Any, list[str]] = {}
-    for text in texts:
-        stages, _, terms = text.rpartition("~")
-        found.setdefault(_key(stages.strip() or "fitness", life), []).append(terms)
-    return {key: " + ".join(terms) for key, terms in found.items()}

@@ -52,7 +52,7 @@ def beside(value: float, error: float) -> str:
     """With the decimals that its standard error warrants: three, for the usual gradient."""
     if not math.isfinite(value):
         return ABSENT if math.isnan(value) else "infinite" if value > 0 else "-infinite"
-    size = error if error > 1e-9 * abs(value) else abs(value)
+    size = error if math.inf > error > 1e-9 * abs(value) else abs(value)
     if not size > 0:
         return "0"
     power = math.floor(math.log10(size))
@@ -67,6 +67,8 @@ def plus_minus(value: float, error: float) -> str:
 
 
 def interval(lower: float, upper: float, error: float) -> str:
+    if (lower, upper) == (-math.inf, math.inf):
+        return "unbounded"
     return f"{beside(lower, error)} to {beside(upper, error)}" if not math.isnan(lower) else ABSENT
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import expit, stdtr, stdtrit
 
 from fitscape._arrays import Floats
 
@@ -78,3 +78,23 @@ def squares(deviations: Floats) -> Floats:
     if deviations.shape[1] > MOST_COVARIED:
         return np.asarray(np.einsum("ij,ij->j", deviations, deviations))
     return deviations.T @ deviations
+
+
+def bounded(
+    value: Floats, variance: Floats, least: Floats | float, most: Floats | float
+) -> Estimates:
+    """With intervals on the log or logit scale, where the values have one bound or two."""
+    error = np.where(np.isfinite(value), np.sqrt(variance), np.nan)
+    with np.errstate(all="ignore"):
+        above, below, ends = value - least, most - value, []
+        for margin in (-Z95 * error, Z95 * error):
+            odds = np.log(above / below) + margin * (1 / above + 1 / below)
+            end = np.where(
+                np.isfinite(most),
+                least + (most - least) * expit(odds),
+                np.where(
+                    np.isfinite(least), least + above * np.exp(margin / above), value + margin
+                ),
+            )
+            ends.append(np.where((above > 0) & (below > 0), end, value))
+    return Estimates(value, error, ends[0], ends[1], np.full(value.shape, np.nan))

@@ -20,7 +20,7 @@ MOST_VALUES = 250_000_000
 _PARCELS = 24  # the task is sent to a worker once for each
 # Seconds.
 _WORTH_WORKERS = {"threads": 0.3, "processes": 4.0}
-_LONG_REPLICATE = 0.05
+_LONG_REPLICATE = 0.3
 _WORTH_A_BAR = 2.0
 
 Task = Callable[[range, np.random.Generator], Mapping[str, Floats]]

@@ -52,6 +52,16 @@ def thinned(count: int, most: int) -> Ints:
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(np.intp))
 
 
+def class_means(x: Floats, y: Floats) -> Floats:
+    """(3, classes): the means of x and y, and the SE of y's, in classes that split no tie."""
+    order, count = np.argsort(x, kind="stable"), int(np.clip(len(x) // 25, 3, 12))
+    ends = np.searchsorted(
+        x[order], np.unique(np.quantile(x, np.arange(1, count) / count)), "right"
+    )
+    classes = [rows for rows in np.split(order, ends) if len(rows)]
+    return np.array([(x[r].mean(), y[r].mean(), y[r].std() / np.sqrt(len(r))) for r in classes]).T
+
+
 def residual_cloud(panel: Axes, x: Floats, residuals: Floats) -> None:
     """With the mean and SD of equal-sized classes."""
     order = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(x + residuals)))

@@ -17,11 +17,14 @@ if TYPE_CHECKING:
     from fitscape.models.bootstrap import Bootstrap
 
 
-class Refittable(Protocol):
+class Likelihood(Protocol):
     @property
     def loglik(self) -> float: ...
     @property
-    def df(self) -> int: ...
+    def df(self) -> float: ...
+
+
+class Refittable(Likelihood, Protocol):
     def draw(self, rng: np.random.Generator) -> Floats: ...
     def refit(self, y: Floats) -> "Refittable": ...
 
@@ -42,7 +45,7 @@ class Fitted(Result):
 
     @property
     @abstractmethod
-    def _fit(self) -> Refittable: ...
+    def _fit(self) -> Likelihood: ...
     @property
     @abstractmethod
     def _names(self) -> Sequence[str]: ...
@@ -66,8 +69,11 @@ class Fitted(Result):
         return self._fit.loglik
 
     @property
-    def df(self) -> int:
-        """The number of parameters, counting every variance, zero or not."""
+    def df(self) -> float:
+        """The number of parameters, counting every variance, zero or not.
+
+        A surface counts its splines and random effects by their effective degrees of freedom.
+        """
         return self._fit.df
 
     @property

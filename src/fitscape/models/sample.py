@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from fitscape._arrays import Floats, Ints, Mask
-from fitscape.models.expressions import Variable, any_of, as_labels, as_numbers, read
+from fitscape.models.expressions import Scales, Variable, any_of, as_labels, as_numbers, read
 from fitscape.models.outliers import outlier_notes
 from fitscape.models.rows import complete_rows, open_table, unseen_selection
 from fitscape.models.syntax import ticked
-from fitscape.models.terms import Terms, expand
+from fitscape.models.terms import Coding, Terms, expand
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.labels import Labels
 from fitscape.tables.options import Names, as_names, one_of
@@ -37,6 +38,7 @@ class Request:
     covariates: tuple[str, ...]
     cluster: tuple[str, ...]
     means: tuple[str, ...]
+    random: tuple[str, ...]
     where: str | None
     missing_fitness: str | None
     life: "LifeHistory | None" = None
@@ -48,7 +50,7 @@ class Request:
     ) -> "Request":
         life = _as_life(fitness)
         given["fitness"] = life.fitness if life else fitness
-        keywords = ("fitness", "traits", "by", "covariates", "cluster", "means")
+        keywords = ("fitness", "traits", "by", "covariates", "cluster", "means", "random")
         names = {keyword: as_names(keyword, given.get(keyword)) for keyword in keywords}
         for keyword in ("fitness", "traits"):
             if not names[keyword]:
@@ -58,7 +60,7 @@ class Request:
         return Request(**names, where=where, missing_fitness=missing_fitness, life=life)
 
     def texts(self) -> list[str]:
-        others = (*self.by, *self.covariates, *self.cluster, *self.means)
+        others = (*self.by, *self.covariates, *self.cluster, *self.means, *self.random)
         return [*(self.life.columns if self.life else self.fitness), *others, *self.traits]
 
 
@@ -94,7 +96,20 @@ class Sample:
     """As the user's spreadsheet numbers them."""
     dropped: int
     notes: tuple[str, ...]
-    lives: "Lives | None" = None
+    lives: "Lives | None"
+    random: tuple[Labels, ...]
+    reader: "Reader"
+
+
+@dataclass(frozen=True)
+class Reader:
+    """What it takes to read new rows as these were, and to label these as the user does."""
+
+    scales: Scales
+    covariates: Coding
+    index: "pd.Index[Any]"
+    order: Ints
+    """Of the sample's rows among those of `index`."""
 
 
 def gather(data: object, request: Request) -> Sample:
@@ -102,7 +117,9 @@ def gather(data: object, request: Request) -> Sample:
     table, notes = open_table(data, request.texts(), request.where)
     request = replace(request, traits=_write_out(table, request.traits))
 
-    traits = [as_numbers(table, read(table, text)) for text in request.traits]
+    scales: Scales = {}
+    traits = [as_numbers(table, read(table, text), scales) for text in request.traits]
+    random = [as_labels(table, read(table, text)) for text in request.random]
     terms = Terms(table, [t for text in request.covariates for t in expand(read(table, text))])
     classes = [
         [as_labels(table, read(table, text)) for text in texts]
@@ -112,7 +129,7 @@ def gather(data: object, request: Request) -> Sample:
         reduce(Labels.crossed, (part.labels for part in parts)) if parts else None
         for parts in classes
     )
-    variables = [*traits, *terms.variables.values(), *(v for c in classes for v in c)]
+    variables = [*traits, *random, *terms.variables.values(), *(v for c in classes for v in c)]
     records = None
     if request.life:
         from fitscape.models.life.records import Records
@@ -152,6 +169,13 @@ def gather(data: object, request: Request) -> Sample:
         len(table) - len(kept),
         (*dropped, *filled, *notes),
         lives,
+        tuple(variable.labels.take(kept) for variable in random),
+        Reader(
+            scales,
+            design.coding,
+            table.index(np.flatnonzero(complete)),
+            (np.cumsum(complete) - 1)[kept],
+        ),
     )
 
 

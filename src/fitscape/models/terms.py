@@ -138,6 +138,11 @@ class Design:
     names: tuple[str, ...]
     coding: Coding
 
+    @staticmethod
+    def of(columns: Floats, names: Sequence[str]) -> "Design":
+        """For columns that came from no formula."""
+        return Design(columns, tuple(names), Coding([], True, {}, {}, {}))
+
     @property
     def treatments(self) -> list[str]:
         """How each variable was treated, in words."""

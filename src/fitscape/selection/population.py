@@ -65,7 +65,7 @@ class Population:
     @staticmethod
     def of(sample: Sample, W: Floats, scaling: Scaling) -> "Population":
         if scaling.scale == "mean":
-            _check_true_zero(sample)
+            check_true_zero(sample.request.traits, sample.traits, sample.rows)
         group = sample.group.codes if sample.group else np.zeros(len(W), dtype=np.intp)
         return Population(
             sample.request.traits,
@@ -261,16 +261,14 @@ def centre(columns: Floats, sizes: Ints) -> Floats:
     return means
 
 
-def _check_true_zero(sample: Sample) -> None:
+def check_true_zero(names: tuple[str, ...], traits: Floats, rows: Ints) -> None:
     advice = (
         "Scaling by the mean needs a trait measured from a true zero, which dates, degrees "
         "Celsius, logarithms, component scores and centred columns are not. Use scale 'sd'"
     )
-    for name, x in zip(sample.request.traits, sample.traits.T, strict=True):
+    for name, x in zip(names, traits.T, strict=True):
         if x.min() < 0:
-            raise DataError(
-                f"{shown(name)} is {x.min():g} in row {sample.rows[x.argmin()]}. {advice}."
-            )
+            raise DataError(f"{shown(name)} is {x.min():g} in row {rows[x.argmin()]}. {advice}.")
         words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower()
         if _NO_TRUE_ZERO.search(words) and not name.startswith("I("):
             raise DataError(

@@ -165,9 +165,9 @@ def _choose_pairs(target: Target, k: int, notes: Notes) -> Pairs:
         )
         return NO_PAIRS
     # The first rows clear nearly every trait.
-    two_valued = _two_valued(target.x[:50])
-    two_valued[two_valued] = _two_valued(target.x[:, two_valued])
-    pairs = Pairs.of(p, np.flatnonzero(~two_valued))
+    binary = two_valued(target.x[:50])
+    binary[binary] = two_valued(target.x[:, binary])
+    pairs = Pairs.of(p, np.flatnonzero(~binary))
     K = k + len(target.sizes) + len(pairs)
     if n < K + SPARE_ROWS:
         room = n - SPARE_ROWS - len(target.sizes) - (k - p)
@@ -183,13 +183,13 @@ def _choose_pairs(target: Target, k: int, notes: Notes) -> Pairs:
             f"{MOST_CELLS:,} cells in a design. Use fewer traits, or set components."
         )
         return NO_PAIRS
-    if two_valued.any():
-        names = quoted(np.array(target.population.traits)[two_valued])
+    if binary.any():
+        names = quoted(np.array(target.population.traits)[binary])
         notes["two values"] = f"A trait with only two values has no curvature: {names}."
     return pairs
 
 
-def _two_valued(x: Floats) -> Mask:
+def two_valued(x: Floats) -> Mask:
     return np.asarray(((x == x.min(axis=0)) | (x == x.max(axis=0))).all(axis=0))
 
 

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from fitscape.tables.errors import DataError
 from fitscape.tables.header import column_name
 from fitscape.tables.table import Table
-from fitscape.tables.wording import quoted, shown
+from fitscape.tables.wording import listed, quoted, shown
 
 
 def from_frame(data: object, origin: Path | None = None) -> Table:
@@ -36,6 +37,14 @@ def from_frame(data: object, origin: Path | None = None) -> Table:
 def _to_pandas(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return data
+    if isinstance(data, Mapping | pd.Series) and len(data):
+        lengths = {len(value) for _, value in data.items() if is_list_like(value)}
+        if not lengths:
+            return pd.DataFrame([dict(data.items())])
+        if len(lengths) > 1:
+            raise DataError(
+                f"The columns have {listed(sorted(lengths))} values. Give each as many."
+            )
     try:
         if not isinstance(data, Mapping):
             import narwhals

@@ -34,7 +34,7 @@ class Labels:
     def missing(self) -> Mask:
         return self.codes < 0
 
-    def take(self, rows: Mask | Ints) -> "Labels":
+    def take(self, rows: Mask | Ints | slice) -> "Labels":
         """The chosen rows, with the levels that still occur."""
         codes = self.codes[rows]
         seen = np.bincount(codes + 1, minlength=len(self.levels) + 1)[1:] > 0

@@ -206,7 +206,7 @@ class Table:
             elif extreme in _MISSING_CODES and _stands_apart(extreme, values):
                 trouble = (
                     "lies far from every other value and looks like a code for missing. Empty such "
-                    "cells; if the value is real, change its last decimal so that it is no code"
+                    "cells; if the value is real, change its last digit so that it is no code"
                 )
             else:
                 continue

@@ -5,12 +5,16 @@ gradient says whether the likelihood would rise; on the scale of SDs it is alway
 the log scale it is out of reach.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import lapack
 
 from fitscape._arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from fitscape.engine.likelihood.design import Effects
 
 # A variance of zero is computed as this one. It adds nothing, yet leaves Lambda invertible, and no
 # digits are lost: each column of the gradient in Lambda is in proportion to its own SD.
@@ -33,47 +37,66 @@ def congruence(M: Floats, i: Ints, j: Ints) -> Floats:
 
 
 class Covariance:
-    def __init__(
-        self, widths: Sequence[int], correlated: Sequence[bool], ties: Mapping[int, int]
-    ) -> None:
-        """`ties` give terms of one effect the variance of an earlier such term."""
-        self.m = sum(widths)
+    """Most parameters are entries of D. Others act through penalties: an effect's precision is
+    the sum of penalty / theta over them. That gives splines, and variances that terms share.
+    """
+
+    def __init__(self, terms: Sequence["Effects"]) -> None:
+        self.m = sum(len(term.Z) for term in terms)
         self.spans: list[slice] = []
         """Each term's effects."""
         self.owns: list[slice] = []
         """Each term's parameters."""
         self.blocks: list[tuple[slice, slice]] = []
         """The effects and parameters of each unstructured term."""
-        self.copies: list[tuple[int, int]] = []
-        """Each tied effect, and the parameter that is its variance."""
         entries: list[tuple[int, int]] = []
-        for t, (d, full) in enumerate(zip(widths, correlated, strict=True)):
-            first, start = self.spans[-1].stop if self.spans else 0, len(entries)
-            span = range(first, first + d)
+        for term in terms:
+            d, first, start = len(term.Z), self.spans[-1].stop if self.spans else 0, len(entries)
             self.spans.append(slice(first, first + d))
-            if t in ties:
-                self.owns.append(self.owns[ties[t]])
-                self.copies.append((first, self.owns[-1].start))
-                continue
-            entries += [(i, j) for i in span for j in span if j == i or (full and j < i)]
-            self.owns.append(slice(start, len(entries)))
-            if full and d > 1:
+            # A penalty has no entry, and borrows the place of one of its effects.
+            span = range(first, first + (d if term.penalties is None else term.penalties.shape[1]))
+            if term.tied_to is None:
+                entries += [
+                    (i, j) for i in span for j in span if j == i or (term.correlated and j < i)
+                ]
+            tied = None if term.tied_to is None else self.owns[term.tied_to]
+            self.owns.append(tied or slice(start, len(entries)))
+            if term.correlated and d > 1:
                 self.blocks.append((self.spans[-1], self.owns[-1]))
         self.i, self.j = np.array(entries, dtype=np.intp).reshape(-1, 2).T
         self.is_variance = self.i == self.j
-        self.variances = np.flatnonzero(self.is_variance)
-        """Each effect's."""
-        for effect, parameter in self.copies:
-            self.variances = np.insert(self.variances, effect, parameter)
+        self.variances = np.zeros(self.m, np.intp)
+        """For each effect that is the place of a variance, that parameter."""
+        self.variances[self.i[self.is_variance]] = np.flatnonzero(self.is_variance)
+
+        self.is_entry, penalties = np.ones(len(self), bool), np.zeros((self.m, len(self)))
+        self.counts = np.zeros(self.m)
+        """For each such effect, the number of values behind its variance."""
+        for term, effects, own in zip(terms, self.spans, self.owns, strict=True):
+            self.counts[effects] = term.count
+            if term.penalties is not None:
+                penalties[effects, own], self.is_entry[own] = term.penalties, False
+                self.counts[effects] *= len(term.Z)
+            elif term.tied_to is not None:
+                penalties[effects, own] = 1
+                self.counts[self.i[own]] += term.count
+        self.penalised = np.flatnonzero(penalties.any(axis=1))
+        self._penalties = penalties[self.penalised]
 
     def __len__(self) -> int:
         return len(self.i)
 
+    def through_penalties(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The variances of the `penalised` effects, and their derivatives in theta."""
+        theta = np.maximum(theta, _AS_ZERO)
+        v = 1 / (self._penalties @ (1 / theta))
+        return v, self._penalties * (v[:, None] / theta) ** 2
+
     def matrix(self, theta: Floats) -> Floats:
         D = np.zeros((self.m, self.m))
         D[self.i, self.j] = D[self.j, self.i] = theta
-        for effect, parameter in self.copies:
-            D[effect, effect] = theta[parameter]
+        if len(self.penalised):
+            D[self.penalised, self.penalised] = self.through_penalties(theta)[0]
         return D
 
     def axes(self, theta: Floats) -> tuple[Floats, Floats]:
@@ -82,12 +105,15 @@ class Covariance:
         variances = D.diagonal().copy()
         for span, _ in self.blocks:
             variances[span], axes[span, span] = eigen(D[span, span])
-        return axes, np.sqrt(np.maximum(variances, _AS_ZERO))
+        least = np.full(self.m, _AS_ZERO)
+        least[self.penalised] = 0
+        return axes, np.sqrt(np.maximum(variances, least))
 
-    def by_parameter(self, G: Floats, inverse_root: Floats) -> Floats:
+    def by_parameter(self, G: Floats, inverse_root: Floats, theta: Floats) -> Floats:
         """From a gradient in Lambda, which is 2 (dL/dD) Lambda, to the gradient in theta."""
         S = G @ inverse_root
         gradient = (S[self.i, self.j] + S[self.j, self.i]) / (2 + 2 * self.is_variance)
-        for effect, parameter in self.copies:
-            gradient[parameter] += S[effect, effect] / 2
+        if len(self.penalised):
+            gradient *= self.is_entry
+            gradient += S.diagonal()[self.penalised] @ self.through_penalties(theta)[1] / 2
         return np.asarray(gradient)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ class Effects:
     """Of `precision`."""
     tied_to: int | None = None
     """An earlier term whose variance this one shares. Both must have one effect."""
+    penalties: Floats | None = None
+    """(d, k), for a spline: each effect's precision is this times the inverse of k variances."""
 
 
 class Design:
@@ -36,13 +39,9 @@ class Design:
         self.X, self.offset, self.terms = np.ascontiguousarray(X), offset, tuple(terms)
         self.Z = np.concatenate([np.empty((0, len(offset))), *(term.Z for term in terms)])
         widths, counts = [len(term.Z) for term in terms], [term.count for term in terms]
-        ties = {t: term.tied_to for t, term in enumerate(terms) if term.tied_to is not None}
-        self.covariance = Covariance(widths, [term.correlated for term in terms], ties)
-
-        self.counts = np.repeat(counts, widths)
-        """The number of levels behind the variance of each row of Z."""
-        for effect, parameter in self.covariance.copies:
-            self.counts[self.covariance.i[parameter]] += self.counts[effect]
+        self.covariance = Covariance(terms)
+        self.is_dense = bool(terms) and max(counts) == 1
+        """Every row has every effect, as with splines alone, so matrix products do all the work."""
 
         order = level_order([t.level for t in terms], counts, [t.precision for t in terms])
         width = np.repeat(np.array(widths, int), counts)[order]
@@ -55,7 +54,7 @@ class Design:
         ]
         """For each term, (d, levels): where its effects lie in u."""
         self.size = int(width.sum())
-        self.index = self.indexed([term.level for term in terms])
+        self.index = self.indexed([term.level[: 1 if self.is_dense else None] for term in terms])
 
         links = [self._links(t) for t, term in enumerate(terms) if term.precision is not None]
         # A row's first effect fills in the rest of its pairs when it is eliminated.
@@ -83,13 +82,23 @@ class Design:
         pairs = np.stack([place[:, Q.row[lower]].ravel(), place[:, Q.col[lower]].ravel()])
         return pairs, np.tile(Q.data[lower], len(place))
 
+    @cached_property
+    def _square(self) -> Index:
+        """(m, m): the slot of each pair of effects, in a dense design."""
+        square, (i, j) = np.empty((self.size,) * 2, np.uint32), np.tril_indices(self.size)
+        square[i, j] = square[j, i] = self.slots[0]
+        return square
+
     def factorise(self, A: Floats, WA: Floats) -> Factor:
         """H = Q + A W A', where A = Lambda' Z."""
         H = self.pattern.zeros()
         H[self._diagonal] = 1
         for slots, values in self._prior:
             H[slots] = values
-        kernels.assemble(self.slots, A, WA, H)
+        if self.is_dense:
+            H[self._square] += A @ WA.T
+        else:
+            kernels.assemble(self.slots, A, WA, H)
         return Factor(self.pattern, H)
 
     def penalty(self, u: Floats) -> float:
@@ -104,17 +113,40 @@ class Design:
     def to_effects(self, A: Floats, Y: Floats) -> Floats:
         """A Y': from (k, n) on the rows to (size, k) on the effects."""
         U = np.zeros((self.size, len(Y)))
-        kernels.scatter(self.index, A, Y, U)
+        if self.is_dense:
+            U[self.index[:, 0]] = A @ Y.T
+        else:
+            kernels.scatter(self.index, A, Y, U)
         return U
 
     def to_rows(self, A: Floats, U: Floats, index: Index | None = None) -> Floats:
         """U' A: from (size, k) on the effects to (k, n) on the rows."""
+        if self.is_dense and index is None:
+            return np.asarray(U[self.index[:, 0]].T @ A)
         Y = np.zeros((U.shape[1], A.shape[1]))
         kernels.gather(self.index if index is None else index, A, np.ascontiguousarray(U), Y)
         return Y
 
+    def own_times(self, U: Floats, Y: Floats) -> Floats:
+        """(m, n): for each of a row's own effects, U (size, k) times that row's column of Y."""
+        if self.is_dense:
+            return np.asarray(U[self.index[:, 0]] @ Y)
+        found = [np.einsum("kn,kn->n", U.T.take(own, axis=1), Y) for own in self.index]
+        return np.reshape(found, self.index.shape)
+
+    def moments(self, u: Floats, y: Floats) -> Floats:
+        """(m, m): the sum over rows of y times Z times each row's own effects."""
+        if self.is_dense:
+            return np.outer(self.Z @ y, u.take(self.index))
+        return np.asarray(self.Z @ (u.take(self.index) * y).T)
+
+    def inverse_diagonal(self, factor: Factor) -> Floats:
+        return factor.selected_inverse[self._diagonal]
+
     def inverse_times(self, factor: Factor, A: Floats) -> Floats:
         """(m, n): H^-1 times each row's column of A, on that row's own effects."""
+        if self.is_dense:
+            return factor.selected_inverse[self._square] @ A
         V = np.empty_like(A)
         kernels.apply_inverse(self.slots, factor.selected_inverse, A, V)
         return V

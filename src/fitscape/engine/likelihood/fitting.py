@@ -33,6 +33,8 @@ class Start(NamedTuple):
     theta: Floats
     own: Floats
     eta: Floats
+    held: bool = False
+    """Keep theta and own as they are. Beta must then be found with the mode, as under REML."""
 
 
 def _evaluate(problem: Problem, parameters: Floats, eta: Floats, nodes: int) -> Laplace:
@@ -90,7 +92,13 @@ def fit(
                 memory=1 if observations.is_quadratic else 8,
             )
 
-    even = covariance.is_variance / max(covariance.m, 1)
+    if isinstance(start, Start) and start.held:
+        with np.errstate(all="ignore"):
+            return Optimum(
+                Laplace(problem, np.append(start.theta, start.own), start.eta), region, 1
+            )
+    # A spline starts rough: from too smooth a start, a straight line can be a lesser peak.
+    even = np.where(covariance.is_entry, covariance.is_variance / max(covariance.m, 1), 2.0)
 
     def afresh(total: float) -> Laplace:
         return climb(total * even, observations.start, observations.first_eta())

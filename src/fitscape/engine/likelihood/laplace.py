@@ -99,6 +99,9 @@ class System:
 
 
 class Laplace:
+    given_effects: float
+    """The log-likelihood of the data at the mode of the effects."""
+
     def __init__(self, problem: Problem, parameters: Floats, eta: Floats) -> None:
         """`eta` is where the search for the mode starts: any earlier fit's will do."""
         self.problem, self.parameters, self.design = problem, parameters, problem.design
@@ -125,12 +128,14 @@ class Laplace:
                 break
             if observations.is_quadratic:
                 self.curvature = observations.at(self.eta, self.own)
-                self.score, self._loglik = self.curvature.score, self.curvature.loglik
+                self.score, self.given_effects = self.curvature.score, self.curvature.loglik
                 return
             if longest < _AT_THE_MODE:
                 self.curvature, self._last_step = curvature, step
                 self.score = curvature.score - curvature.weigh(step)
-                self._loglik = curvature.loglik + float((curvature.score + self.score) @ step) / 2
+                self.given_effects = (
+                    curvature.loglik + float((curvature.score + self.score) @ step) / 2
+                )
                 return
             share = min(1.0, _LONGEST_STEP / longest)
             while True:
@@ -156,7 +161,7 @@ class Laplace:
             twice += len(design.X) * np.log(2 * np.pi) - system.K_log_determinant
         if not self.problem.observations.is_quadratic:
             twice += 2 * float(self._tilt @ self._last_step)
-        return self._loglik + twice / 2
+        return self.given_effects + twice / 2
 
     @cached_property
     def spread(self) -> tuple[Spread, Floats]:
@@ -166,10 +171,7 @@ class Laplace:
         if not self.problem.restricted:
             return [(self.A, V)], V
         KX = system.K_inverse @ system.X_left
-        whole = V.copy()
-        for row, own in zip(whole, design.index, strict=True):
-            row -= np.einsum("pn,pn->n", system.B.T.take(own, axis=1), KX)
-        return [(self.A, V), (system.X_left, KX)], whole
+        return [(self.A, V), (system.X_left, KX)], V - design.own_times(system.B, KX)
 
     @cached_property
     def _tilt(self) -> Floats:
@@ -179,7 +181,7 @@ class Laplace:
     def trace(self) -> Floats:
         """The derivative of log|H| in the entries of D, with the weights held still."""
         in_root = self.design.Z @ self.curvature.weigh(self.spread[1]).T
-        return 2 * self.design.covariance.by_parameter(in_root, self.inverse_root)
+        return 2 * self.design.covariance.by_parameter(in_root, self.inverse_root, self.theta)
 
     @cached_property
     def gradient(self) -> Floats:
@@ -189,12 +191,13 @@ class Laplace:
             # The weights move with eta, both directly and as the mode responds.
             response, _, shift = self.system.solve(self._tilt, not problem.outer_beta)
             pull = self.score + self._tilt - curvature.weigh(shift)
-            in_root = design.Z @ (response.take(design.index) * self.score).T
-        in_root += design.Z @ (self.u.take(design.index) * pull).T
+            in_root = design.moments(response, self.score)
+        in_root += design.moments(self.u, pull)
         return np.concatenate(
             [
                 design.X @ pull if problem.outer_beta else [],
-                design.covariance.by_parameter(in_root, self.inverse_root) - self.trace / 2,
+                design.covariance.by_parameter(in_root, self.inverse_root, self.theta)
+                - self.trace / 2,
                 curvature.own_gradient(self.spread[0], shift),
             ]
         )
@@ -213,8 +216,11 @@ class Laplace:
             np.multiply(Z[i], spread[j], out=row)
             if i != j:
                 row += Z[j] * spread[i]
-        for effect, parameter in covariance.copies:
-            F[parameter] += Z[effect] * spread[effect]
+        if len(at := covariance.penalised):
+            F[: len(covariance)][~covariance.is_entry] = 0
+            F[: len(covariance)] += covariance.through_penalties(self.theta)[1].T @ (
+                Z[at] * spread[at]
+            )
         return F
 
     def average_information(self, F: Floats) -> Floats:
@@ -245,7 +251,7 @@ class Laplace:
             B, squares, trace = T.T @ B @ T, squares @ T, trace @ T[:k, :k]
             T[:k, :k] = congruence(self.axes.T, i, j)
         variances = covariance.variances
-        ratio, floor = fisher_scaling(squares[variances], trace[variances], self.design.counts)
+        ratio, floor = fisher_scaling(squares[variances], trace[variances], covariance.counts)
         scale = np.sqrt(np.concatenate([2 / (1 / ratio[i] + 1 / ratio[j]), own_ratio]))
         floor = np.concatenate([np.sqrt(floor[i] * floor[j]), own_floor])
         # Where the design says nothing of a variance, rounding error alone must not move it.

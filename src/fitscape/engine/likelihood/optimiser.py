@@ -209,6 +209,7 @@ def _climb(
         try:
             trial = evaluate(target, point)
             if trial.loglik - point.loglik > 1e-3 * min(gain, 1e3) - rounding:
+                _ = trial.information  # it too can fail, and then a shorter step is tried
                 return trial
         except np.linalg.LinAlgError:
             pass

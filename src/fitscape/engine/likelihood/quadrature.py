@@ -73,5 +73,5 @@ class Quadrature(Laplace):
         in_a = pull * u[level] + leaning * s[level] + rows.score * response[level]
         in_a += 2 * in_H[level] * a * rows.w
         in_root = self.design.Z @ in_a[:, None]
-        in_theta = self.design.covariance.by_parameter(in_root, self.inverse_root)
+        in_theta = self.design.covariance.by_parameter(in_root, self.inverse_root, self.theta)
         return np.concatenate([self.design.X @ pull, in_theta])

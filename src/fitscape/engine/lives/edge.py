@@ -5,10 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from fitscape._arrays import Floats
+from fitscape._arrays import Floats, Mask
 from fitscape.engine.least_squares import triangle
+from fitscape.engine.lives.design import Rows
 from fitscape.engine.lives.fitting import FAR, Problem
 from fitscape.engine.lives.recession import Limit
+from fitscape.engine.lives.tree import Means
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +26,23 @@ class Edge:
         return replace(self.problem, rows=self.problem.rows.take(at), y=self.problem.y[:, at])
 
     @cached_property
+    def _bound(self) -> Mask:
+        low, high = self.limit.low, self.limit.high
+        return (low ^ high)[:, (low | high).any(axis=0)]
+
+    def partly_back(self, rows: Rows, witness: Floats) -> Means:
+        """The means at a witness for the stages that the limit leaves open; the rest as fitted."""
+        tree, wide = self.problem.tree, self.problem.design.wide
+        fitted, back = (tree.at(rows.eta(wide @ beta), rows.root) for beta in (self.beta, witness))
+        moves = fitted.up(rows.change(wide @ (self.beta - witness) / FAR)[:, None])[:, 0]
+        theta = np.where(np.abs(moves) > 1e-7, back.theta, fitted.theta)
+        return replace(tree, conditional=True, origin=0 * tree.origin).at(theta, rows.root)
+
+    @cached_property
     def _moves(self) -> Floats:
         """(cells, null): how each stage that is held at a bound moves with each direction."""
-        low, high, held = self.limit.low, self.limit.high, self._held
-        bound, wide = (low ^ high)[:, (low | high).any(axis=0)], held.design.wide @ self.limit.null
+        held, bound = self._held, self._bound
+        wide = held.design.wide @ self.limit.null
         found = [np.empty((0, wide.shape[1]))]
         for (run, _), (rows, at) in zip(held.rows.chunks, held.likelihoods(self.beta), strict=True):
             change = np.stack([rows.change(column) for column in wide.T], axis=1)
@@ -59,10 +74,22 @@ class Edge:
     def _come_back(self, way: Floats) -> Floats:
         from scipy.optimize import brentq
 
-        floor = self._held.loglik(self.beta) + np.log(0.05)
+        held, bound = self._held, self._bound
+
+        def extremes(beta: Floats) -> float:
+            """The log of their chance, given the numbers that reached them."""
+            parts = zip(held.rows.chunks, held.likelihoods(beta), strict=True)
+            return float(
+                sum(at.terms[bound[:, run] & (at.n > 0)].sum() for (run, _), (_, at) in parts)
+            )
+
+        # A stage that nobody reached is known only by its effect on those before it.
+        seen = not extremes(self.beta - 4 * FAR * way) > extremes(self.beta) - 1
+        height = extremes if seen else held.loglik
+        floor = height(self.beta) + np.log(0.05)
 
         def room(t: float) -> float:
-            return max(self._held.loglik(self.beta - t * way) - floor, -100)
+            return max(-100, height(self.beta - t * way) - floor)
 
         far = next(t for t in FAR * 2.0 ** np.arange(1, 60) if room(t) < 0)
         return np.asarray(self.beta - brentq(room, 0, far, xtol=1e-10) * way)

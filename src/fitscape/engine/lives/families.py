@@ -182,16 +182,23 @@ class Count:
         excess = y - n * self.least
         theta = self.theta(self.least + np.maximum(excess, 0.1) / n)
         c, xi, v = self.cumulants(theta)
-        reach = np.minimum(8 * excess, 40 * (np.sqrt(n * v) + v / (xi - self.least))) + 64
+        tail = 40 * v / (xi - self.least) + 64
+        reach = np.minimum(8 * excess + 64, 12 * np.sqrt(n * v) + tail)
         lengths, found = 2 ** np.ceil(np.log2(reach)).astype(int), n * c - y * theta
         for length in np.unique(lengths):
-            values, alike = self.least + np.arange(float(length)), np.flatnonzero(lengths == length)
-            log_h = self.log_untruncated(values, 1.0)
+            alike = np.flatnonzero(lengths == length)
+            most = min(length, (xi + 12 * np.sqrt(v) + tail)[alike].max())
+            values = np.arange(np.ceil(most))
+            log_h = self.log_untruncated(self.least + values, 1.0)
             for at in np.array_split(alike, 1 + len(alike) * length // 1_000_000):
-                one = np.exp(log_h + theta[at, None] * values - c[at, None])
-                one *= np.arange(length) <= excess[at, None]
-                sums = np.fft.irfft(np.fft.rfft(one) ** n[at, None])
-                found[at] += np.log(sums[np.arange(len(at)), (excess[at] % length).astype(int)])
+                one = np.exp(log_h + theta[at, None] * (self.least + values) - c[at, None])
+                waves = np.fft.rfft(one * (values <= excess[at, None]), length)
+                # The sum of many draws is smooth, and has only the longest waves.
+                k = np.flatnonzero((np.abs(waves) > np.exp(-45 / n[at, None])).any(axis=0))
+                turned = waves[:, k] ** n[at, None] * np.exp(
+                    2j * np.pi / length * (k * excess[at, None] % length)
+                )
+                found[at] += np.log(turned.real @ (2 - (k % (length // 2) == 0)) / length)
         return found
 
     def draw(self, theta: Floats, n: Floats, rng: np.random.Generator) -> Floats:

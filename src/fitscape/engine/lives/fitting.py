@@ -107,9 +107,9 @@ class Peak:
                     means = problem.tree.at(rows.eta(T @ self.beta), rows.root)
                     total += rows.information(means, means.m * means.v)
             information = T.T @ total @ T if np.isfinite(total).all() else information
-        values, axes = np.linalg.eigh(self.free.T @ information @ self.free)
-        values = np.maximum(values, 1e-16 * values.max(initial=0))
-        return np.asarray(self.free @ axes / np.sqrt(values))
+        K, sizes = _balanced(self.free.T @ information @ self.free)
+        values, axes = np.linalg.eigh(K)
+        return np.asarray(self.free / sizes @ axes / np.sqrt(np.maximum(values, 1e-15)))
 
     def for_data(self, y: Floats) -> "Point | None":
         """Where to start on other data. In an unconditional model that takes no new pass."""
@@ -170,8 +170,8 @@ def first_point(problem: Problem, limit: Limit | None) -> Point:
         if point := problem.at(beta + 2 * FAR * limit.direction if limit else beta):
             return point
     raise ConvergenceError(
-        "The fit could not start: the offset puts some row beyond what its stage allows. An offset "
-        "is on the canonical scale, so an area or a time enters as its log."
+        "The fit could not start: the offset puts some row beyond what its stage allows. For an "
+        "area or a time, use it as the root of the life history."
     )
 
 
@@ -182,12 +182,20 @@ def _newton_step(point: Point, limit: Limit | None) -> tuple[Floats, float, bool
         g, K = g @ limit.free, limit.free.T @ K @ limit.free
     if not len(g):
         return 0 * point.beta, 0.0, False
-    root, step, failed = lapack.dposv(K, g)
-    singular = bool(failed or root.diagonal().min() ** 2 < 1e-13 * K.diagonal().max())
+    K, sizes = _balanced(K)
+    root, step, failed = lapack.dposv(K, g / sizes)
+    singular = bool(failed or root.diagonal().min() < 3e-7 or sizes.min() < 1e-9 * sizes.max())
     if singular:
         values, axes = np.linalg.eigh(K)
-        step = axes @ (g @ axes / np.maximum(values, 1e-15 * values[-1] + 1e-200))
+        step = axes @ (g / sizes @ axes / np.maximum(values, 1e-14))
+    step = step / sizes
     return limit.free @ step if limit else step, float(g @ step), singular
+
+
+def _balanced(K: Floats) -> tuple[Floats, Floats]:
+    """With a unit diagonal: counts in the millions have 1e12 times the information of survival."""
+    sizes = np.sqrt(np.maximum(K.diagonal(), max(1e-20 * K.diagonal().max(initial=0), 1e-200)))
+    return K / sizes / sizes[:, None], sizes
 
 
 def _longest(problem: Problem, step: Floats) -> float:

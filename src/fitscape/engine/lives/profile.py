@@ -75,6 +75,8 @@ class Profile(Generic[F]):
                     continue
                 if trial.fit.loglik > best.fit.loglik - max(tolerance, 1e-9):
                     break
+                if np.abs(step).max() < self.h / 3:
+                    return best  # within the error of the differences
             else:
                 return best
             best = trial
@@ -95,6 +97,11 @@ class Profile(Generic[F]):
         root = np.zeros((len(H), len(inside)))
         root[inside] = axes / np.sqrt(np.maximum(values, 1e-3))
         return root
+
+    def errors_of(self, figures: Callable[[F], Floats]) -> Floats:
+        """(..., k): how each figure of a fit moves with the errors of these parameters."""
+        changes = [(figures(above) - figures(below)) / (2 * self.h) for above, below in self.beside]
+        return np.asarray(np.stack(changes, axis=-1) @ self.covariance_root)
 
     def along(self, k: int, value: float) -> "Profile[F]":
         """With the other parameters where they are. Long moves are made in stages."""

@@ -33,8 +33,8 @@ class Scale:
             return means.tree.phi(means.theta), G
         if self.name == "conditional_mean":
             return means.xi, means.v[:, None] * G
-        if self.name != "mean":
-            means = means.scaled_up(self.sampled)
+        by_stage = self.name == "mean"
+        means = means.scaled_up(self.sampled & (not by_stage), means.m[0] if by_stage else 1)
         mu, along = means.mu, means.down((means.m * means.v)[:, None] * G)
         if self.name == "mean":
             return mu, along

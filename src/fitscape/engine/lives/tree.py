@@ -131,12 +131,14 @@ class Means:
                 theta[j, inside] = new.theta(self.xi[j, inside])
         return tree.predictor(theta) - tree.origin
 
-    def scaled_up(self, sampled: Mask) -> "Means":
-        """For one individual, had everything been taken at the stages that record a subsample."""
-        xi, m = np.where(sampled[:, None], 1, self.xi), np.empty_like(self.m)
+    def scaled_up(self, sampled: Mask, root: Floats | float = 1) -> "Means":
+        """Had everything been taken at the `sampled` stages. What is never reached adds nothing."""
+        xi, v = np.where(sampled[:, None], 1, self.xi), self.v * ~sampled[:, None]
+        m = np.empty_like(xi)
         for j, p in enumerate(self.tree.parents):
-            m[j] = 1 if p == ROOT else m[p] * xi[p]
-        return replace(self, xi=xi, v=self.v * ~sampled[:, None], m=m)
+            m[j] = root if p == ROOT else m[p] * xi[p]
+            xi[j, m[j] == 0] = v[j, m[j] == 0] = 0
+        return replace(self, xi=xi, v=v, m=m)
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,9 +155,13 @@ class Likelihood:
         # A conditional model says nothing of a stage that was not reached, even past its pole.
         return Likelihood(tree.at(eta, root, n > 0 if tree.conditional else None), y, n)
 
+    @property
+    def terms(self) -> Floats:
+        return self.y * self.means.theta - self.n * self.means.c
+
     @cached_property
     def loglik(self) -> float:
-        total = float((self.y * self.means.theta - self.n * self.means.c).sum())
+        total = float(self.terms.sum())
         return total if np.isfinite(total) else -np.inf
 
     @property

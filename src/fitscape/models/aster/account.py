@@ -28,7 +28,10 @@ def how_fitted(parameters: Parameters) -> str:
 
 def effects_in_words(parameters: Parameters) -> str:
     entries = parameters.model.entries
-    return "; ".join(f"{entry.label} ~ {entry.text}" for entry in entries) or "intercepts only"
+    names = np.array(parameters.life.names)
+    keys = ["+".join(names[e.stages]) if ".." in e.label else e.label for e in entries]
+    said = (f"{key} ~ {entry.text}" for key, entry in zip(keys, entries, strict=True))
+    return "; ".join(said) or "intercepts only"
 
 
 def words(parameters: Parameters) -> Words:
@@ -76,17 +79,29 @@ def account(parameters: Parameters) -> Account:
 
 
 def _lifetime(parameters: Parameters) -> Grid:
-    blocks = parameters.blocks
-    rows = [Row([label, *blocks[q].cells(0)[1:]]) for q, label in _WHOLE.items() if q in blocks]
+    blocks, lives = parameters.blocks, parameters.fit.structure.lives
+    W = lives.total()
+    labels = _WHOLE | (
+        {"mean_fitness": "Fitness at a median level"} if parameters.variances else {}
+    )
+    observed = {"mean_fitness": figure(np.average(W, weights=lives.root))}
+    rows = [
+        Row([label, *blocks[quantity].cells(0)[1:], observed.get(quantity, "")])
+        for quantity, label in labels.items()
+        if quantity in blocks
+    ]
     for name, estimates in parameters.by_level.items():
-        terms = [f"Fitness, {name} {level}" for level in parameters.profiles.factors[name].levels]
-        rows += [Row(Block("", terms, None, estimates).cells(i)) for i in range(len(terms))]
-    caption = "For each individual that starts."
+        factor = parameters.profiles.factors[name]
+        block = Block("", [f"Fitness, {name} {level}" for level in factor.levels], None, estimates)
+        for i in range(len(block.terms)):
+            own = factor.codes == i
+            rows.append(Row([*block.cells(i), figure(np.average(W[own], weights=lives.root[own]))]))
+    title = "Lifetime fitness"
     if parameters.by_level and parameters.profiles.numbers:
-        caption += f" For each level, {listed(parameters.profiles.numbers)} at the overall mean."
-    if parameters.variances:
-        caption += " Random effects are at zero, so fitness is that of a median level."
-    return Grid("Lifetime fitness", ["", *HEADERS], rows, caption)
+        title += f"; for each level, at the mean {listed(parameters.profiles.numbers, most=3)}"
+    caption = "For each individual that starts. Observed means are not adjusted."
+    caption += " Random effects are at zero." * bool(parameters.variances)
+    return Grid(title, ["", *HEADERS, "Observed"], rows, caption)
 
 
 def _stages(parameters: Parameters) -> Grid:
@@ -108,10 +123,13 @@ def _findings(parameters: Parameters) -> list[str]:
     blocks, mean = parameters.blocks, parameters.mean_fitness
     said = []
     if np.isfinite(mean.value[0]):
-        said.append(
-            f"Mean lifetime fitness is {plus_minus(mean.value[0], mean.std_error[0])} SE"
-            f"{', with the random effects at zero' * bool(parameters.variances)}."
-        )
+        value, lives = plus_minus(mean.value[0], mean.std_error[0]), parameters.fit.structure.lives
+        said.append(f"Mean lifetime fitness is {value} SE.")
+        if parameters.variances:
+            said[-1] = (
+                f"Lifetime fitness is {value} SE at a median level of the random effects; the "
+                f"observed mean is {figure(np.average(lives.total(), weights=lives.root))}."
+            )
     said += clear_effects(blocks["coefficient"], "the life history")
     for quantity, start in (
         ("additive_variance", "The additive genetic variance for fitness is"),

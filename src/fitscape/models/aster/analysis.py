@@ -68,6 +68,11 @@ def aster(
         raise OptionError("sire and dam each take the name of one column.")
     if (dam and not sire) or (shared_variance and not dam) or (sire and sire == dam):
         raise OptionError("dam needs another column as sire, and shared_variance needs both.")
+    if sire and conditional:
+        raise OptionError(
+            "The additive variance needs an unconditional model: in a conditional one, an effect "
+            "on fitness leaves the stages before it alone. Leave out conditional, or sire."
+        )
     if shared_intercepts and isinstance(shared_intercepts, str):
         shared_intercepts = [shared_intercepts]
     model = build(

@@ -10,7 +10,6 @@ from fitscape.models.aster.parameters import Parameters
 from fitscape.models.cautions import aliasing_notes, is_overdispersed
 from fitscape.tables.wording import counted, quoted, shown
 
-FEW_PER_LEVEL = 5
 NEAR_POLE = 0.01
 
 
@@ -22,6 +21,7 @@ def cautions(parameters: Parameters) -> list[str]:
         *_of_sizes(parameters),
         *_of_poles(parameters),
         *_of_dispersion(parameters),
+        *_of_offsets(parameters),
         *_of_random_effects(parameters),
         *_of_subsamples(parameters),
     ]
@@ -54,9 +54,10 @@ def _of_poles(parameters: Parameters) -> list[str]:
             continue
         n = fit.structure.lives.before(j)
         xi = fit.pooled.spread_out(fit.best.means.xi[j])
+        reached = fit.pooled.spread_out(fit.best.means.m[j]) > 0
         largest = (fit.y[j] / np.maximum(n, 1e-300)).max()
-        if (near := ~(xi < max(2 * largest, family.size))).any():
-            worst = int(np.argmax(np.nan_to_num(xi, nan=np.inf)))
+        if (near := reached & ~(xi < max(2 * largest, family.size))).any():
+            worst = int(np.argmax(np.where(near, np.nan_to_num(xi, nan=np.inf), 0)))
             mean = f"a mean of {figure(xi[worst])}" if np.isfinite(xi[worst]) else "no mean"
             notes.append(
                 f"In {counted(near.sum(), 'row')}, {shown(parameters.life.names[j])} is near the "
@@ -71,23 +72,47 @@ def _of_poles(parameters: Parameters) -> list[str]:
 def _of_dispersion(parameters: Parameters) -> list[str]:
     lives, notes = parameters.fit.structure.lives, []
     for j, stage in enumerate(parameters.life.stages):
-        if stage.is_estimated or stage.subsample:
-            continue
-        if stage.is_yes_or_no and lives.before(j).max() <= 1:
-            continue
         residuals = parameters.pearson[j][np.isfinite(parameters.pearson[j])]
-        df = len(residuals) - 1
-        if df > 0 and is_overdispersed(ratio := residuals @ residuals / df, df):
-            remedy = f"Leave out its {stage.spread}, so that it is estimated"
-            if not stage.spread:
-                remedy = f"Try the family {stage.family.replace('poisson', 'negative_binomial')}"
-            if stage.is_yes_or_no:
-                remedy = "Add a random effect for each row"
+        if (
+            stage.subsample
+            or len(residuals) < 2
+            or (stage.is_yes_or_no and lives.before(j).max() <= 1)
+        ):
+            continue
+        # A negative binomial's own tail makes its mean square erratic.
+        ratio = float(np.mean(residuals**2))
+        if is_overdispersed(ratio / (2 if stage.is_estimated else 1), len(residuals) - 1):
+            remedy = f"Try the family {'truncated_' * bool(stage.least)}negative_binomial"
+            if stage.spread:
+                remedy = f"Leave out its {stage.spread}, so that it is estimated"
+            if stage.is_estimated:
+                remedy = "Give it effects of its own, or try a conditional model"
             notes.append(
-                f"{shown(stage.name)} varies {figure(ratio, 2)} times as much as its family allows "
+                f"{shown(stage.name)} varies {figure(ratio, 2)} times as much as the model allows "
                 f"(overdispersion), so errors and p-values are too small. {remedy}."
             )
     return notes
+
+
+def _of_offsets(parameters: Parameters) -> list[str]:
+    structure, life = parameters.fit.structure, parameters.life
+    if structure.offset is None:
+        return []
+    alone = [
+        structure.conditional or (s.after is None and j not in life.parents)
+        for j, s in enumerate(life.stages)
+    ]
+    multiplied = [
+        stage.family == "poisson" and own for stage, own in zip(life.stages, alone, strict=True)
+    ]
+    if not (
+        others := np.array(life.names)[structure.offset.any(axis=1) & ~np.array(multiplied)]
+    ).size:
+        return []
+    return [
+        f"The offset on {quoted(others)} is on the canonical scale, and does not make the mean "
+        "proportional to it. For an area or a time, use it as the root of the life history."
+    ]
 
 
 def _of_random_effects(parameters: Parameters) -> list[str]:
@@ -107,15 +132,15 @@ def _of_random_effects(parameters: Parameters) -> list[str]:
         if chance > NEAR_POLE:
             notes[-1] += (
                 " With so many, a variance describes the effects short of the pole, and one on the "
-                "scale of fitness is too small. A truncated Poisson with a random effect for each "
-                "row has no pole."
+                "scale of fitness is too small."
             )
-    started = model.structure.lives.root.sum()
-    if sparse := [g.name for g in groupings if started < FEW_PER_LEVEL * len(g.labels.levels)]:
-        notes.append(
-            f"With so few individuals for each level of {quoted(sparse)}, Laplace's approximation "
-            "is rough."
-        )
+    for name, error in best.random.laplace_errors(best).items():
+        if abs(error) > 1:
+            notes.append(
+                f"With so few individuals for each level of {shown(name)}, Laplace's approximation "
+                f"misses the log-likelihood by about {abs(error):,.0f}. Its variance is rough, and "
+                "so is any comparison with a model that lacks it."
+            )
     if model.sire is not None:
         notes.append(
             "The additive variance takes sires as unrelated, and fitness as linear in the "
@@ -132,7 +157,8 @@ def _of_subsamples(parameters: Parameters) -> list[str]:
     sampled = [stage for stage in parameters.life.stages if stage.subsample]
     notes = [f"Fitness is scaled up from {stage.name} to all {stage.after}." for stage in sampled]
     structure = parameters.fit.structure
-    if notes and structure.parts and not structure.conditional:
+    covered = any((part.loading * parameters.life.is_subsample).any() for part in structure.parts)
+    if notes and structure.parts and not (structure.conditional or covered):
         notes.append(
             "In an unconditional model an effect on fitness also moves the share that is sampled. "
             "If you chose that share, give the subsample the same terms under its own key."

@@ -1,5 +1,6 @@
 """The entries of `effects`: which terms act on which stages."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fitscape._arrays import Floats, Mask
+from fitscape.engine.lives.tree import ROOT
 from fitscape.models.expressions import as_numbers
 from fitscape.models.formula import RandomTerm, Side, parse_side
 from fitscape.models.life.history import LifeHistory
@@ -72,8 +74,7 @@ def label_of(key: object) -> str:
 
 
 def entries_of(life: LifeHistory, effects: object) -> list[Entry]:
-    """Terms alone act on fitness."""
-    effects = {"fitness": effects} if isinstance(effects, str) else effects or {}
+    effects = _from_text(effects) if isinstance(effects, str) else effects or {}
     if not isinstance(effects, Mapping):
         raise OptionError('effects takes a dictionary, such as {"fitness": "leaves + C(block)"}.')
     entries = [Entry.of(life, key, text) for key, text in effects.items()]
@@ -81,6 +82,15 @@ def entries_of(life: LifeHistory, effects: object) -> list[Entry]:
         labels = ["+".join(key) if isinstance(key, tuple) else key for key in effects]
         entries = [replace(e, label=label) for e, label in zip(entries, labels, strict=True)]
     return entries
+
+
+def _from_text(text: str) -> dict[Key, str]:
+    """From "fitness ~ x; alive, seeds ~ y", as a result prints it. Terms alone act on fitness."""
+    found: dict[Key, list[str]] = {}
+    for piece in filter(str.strip, re.findall(r"""(?:`[^`]*`|'[^']*'|"[^"]*"|[^;])+""", text)):
+        stages, terms = piece.split("~", 1) if re.match(r"[^~(]*~", piece) else ("", piece)
+        found.setdefault(stages.strip() or "fitness", []).append(terms)
+    return {key: " + ".join(terms) for key, terms in found.items()}
 
 
 def with_parents(life: LifeHistory, entries: list[Entry], parents: Iterable[str]) -> list[Entry]:
@@ -102,7 +112,9 @@ def _grouping(parent: str) -> str:
     return ":".join(ticked(part.strip("` ")) for part in parent.split(":"))
 
 
-def intercepts(life: LifeHistory, entries: list[Entry], shared: Iterable[Key]) -> dict[str, Floats]:
+def intercepts(
+    life: LifeHistory, entries: list[Entry], shared: Iterable[Key], conditional: bool = False
+) -> dict[str, Floats]:
     """The loading of each, by label."""
     own, found = np.ones(len(life.stages), bool), {}
     for key in shared:
@@ -115,6 +127,14 @@ def intercepts(life: LifeHistory, entries: list[Entry], shared: Iterable[Key]) -
         found[label_of(key)], own = stages.astype(np.float64), own & ~stages
     for entry in entries:
         own &= entry.side.intercept | ~entry.stages
+    for j, (stage, parent) in enumerate(zip(life.stages, life.parents, strict=True)):
+        needed = [j] if conditional or parent == ROOT else [j, parent]
+        if stage.is_estimated and not own[needed].all():
+            raise OptionError(
+                f"To estimate the {stage.spread} of {shown(stage.name)}, "
+                f"{quoted(life.names[k] for k in needed)} must each keep an intercept of its own. "
+                f"Give the {stage.spread} a value, or keep those intercepts."
+            )
     return found | {name: np.eye(len(own))[j] for j, name in enumerate(life.names) if own[j]}
 
 

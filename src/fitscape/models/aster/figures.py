@@ -2,24 +2,26 @@
 
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from fitscape._arrays import Floats
 from fitscape.display.result import Plot
-from fitscape.display.style import COLOURS, FAINT, INK, panels, shortened
+from fitscape.display.style import COLOURS, FAINT, INK, legend, panels, shortened
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.lives.profile import DROP
 from fitscape.models.aster.parameters import Parameters
-from fitscape.models.figures import parameter_plots, residual_cloud
+from fitscape.models.figures import class_means, parameter_plots, residual_cloud
 from fitscape.models.life.graph import graph
 from fitscape.tables.errors import FitscapeError
 
 _MOST_PANELS = 12
-_OBSERVED = "#777777"
+_OBSERVED: dict[str, Any] = {"marker": "x", "color": "#777777", "ms": 3.5, "mew": 0.8, "ls": "none"}
 
 
 def plots(parameters: Parameters) -> dict[str, Plot]:
@@ -60,7 +62,7 @@ def _fitness(parameters: Parameters) -> Figure:
             labels, e = profiles.factors[name], parameters.by_level[name]
             at = np.arange(len(labels.levels))
             observed = np.bincount(labels.codes % len(at), W) / np.bincount(labels.codes % len(at))
-            panel.plot(at + 0.2, observed, "x", color=_OBSERVED, ms=3.5, mew=0.8)
+            panel.plot(at + 0.2, observed, **_OBSERVED)
             panel.vlines(at, e.lower, e.upper, color=COLOURS[0], linewidth=1.1)
             panel.plot(at, e.value, "o", color=COLOURS[0], clip_on=False)
             long = sum(map(len, labels.levels)) + len(at) > 24
@@ -72,19 +74,16 @@ def _fitness(parameters: Parameters) -> Figure:
         panel.set_xlabel(shortened(name, 32))
         if W.min() >= 0:
             panel.set_ylim(bottom=0)
+    key = [Line2D([], [], color=COLOURS[0]), Line2D([], [], **_OBSERVED)]
+    legend(figure, list(zip(("expected, other things equal", "observed mean"), key, strict=True)))
     what = parameters.life.fitness
     figure.supylabel("Lifetime fitness" + f" ({what})" * (len(what) < 16))
     return figure
 
 
 def _curve(panel: Axes, grid: Floats, e: Estimates, x: Floats, W: Floats) -> None:
-    order = np.argsort(x, kind="stable")
-    ends = np.searchsorted(
-        x[order], np.unique(np.quantile(x, np.linspace(0, 1, 11)[1:-1])), "right"
-    )
-    classes = [rows for rows in np.split(order, ends) if len(rows)]
-    observed = np.array([(x[rows].mean(), W[rows].mean()) for rows in classes])
-    panel.plot(*observed.T, "x", color=_OBSERVED, ms=3.5, mew=0.8, zorder=3)
+    observed = class_means(x, W)[:2].T
+    panel.plot(*observed.T, **_OBSERVED, zorder=3)
     panel.fill_between(grid, e.lower, e.upper, color=COLOURS[0], alpha=0.2, linewidth=0)
     panel.plot(grid, e.value, color=COLOURS[0])
     # Near a pole the band has no end, and would flatten the rest.

@@ -15,6 +15,7 @@ from fitscape.engine.lives.fitting import EXACT, ROUGH, Peak, Problem
 from fitscape.engine.lives.profile import Profile
 from fitscape.engine.lives.recession import Limit
 from fitscape.engine.lives.tree import Means, Tree
+from fitscape.engine.replicates import DEFAULT_SEED
 from fitscape.models.aster.model import Structure
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 LEAST_SIZE = 1e-3
 # Times the mean. The variance is then within 0.1% of Poisson's.
 _MOST_SIZE = 1e3
+_DRAWS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +97,7 @@ class Solution:
     def coefficients(self) -> Floats:
         """In the user's units and from the origin of R's aster; zero for an aliased column."""
         tree, design, beta = self.tree, self.pooled.design, self.beta
-        if self.pooled.estimated and len(self.pooled.structure.intercepts) == len(tree):
+        if self.pooled.estimated:
             usual = Tree.of(tree.parents, tree.families, tree.conditional)
             beta = beta + design.nearest((tree.origin - usual.origin)[:, 0])
         return design.basis.weights @ beta
@@ -109,6 +111,13 @@ class Solution:
     def means(self) -> Means:
         with np.errstate(all="ignore"):
             return self.tree.at(self.eta(), self.pooled.rows.root)
+
+    def smoothed(self, y: Floats) -> "Solution":
+        """For other histories, with the splines' smoothing and all else that is not linear held."""
+        assert self.random
+        theta, pooled = self.random.effects.point.theta, self.pooled.added_up(y)
+        random = self.random.bridge.fit(self.tree, pooled, self.eta(), theta, held=True)
+        return replace(self, y=y, random=random)
 
     def with_spreads(self, values: Floats) -> "Solution":
         families = list(self.tree.families)
@@ -178,6 +187,19 @@ class Fit:
         )
         return self.rank + len(self.pooled.estimated) + (variances or 0)
 
+    def fitness_moments(self, seed: int = DEFAULT_SEED) -> tuple[Floats, Floats]:
+        """The mean and variance of each row's lifetime fitness, in an unconditional model."""
+        lives, means, root = self.structure.lives, self.best.means, self.pooled.rows.root
+        loading, sampled = lives.life.is_fitness.astype(np.float64), lives.life.is_subsample
+        mean = self.pooled.spread_out(loading @ means.scaled_up(sampled).mu)
+        if not sampled.any():
+            W = means.weigh(loading[:, None, None] * np.ones(len(root)), means.m * means.v)
+            return mean, self.pooled.spread_out(loading @ W[:, 0] / root) / lives.root
+        # A count scaled up by a random fraction has no formula for its variance.
+        rng = np.random.default_rng(seed)
+        draws = (replace(lives, y=self.draw(rng, new_effects=False)).total() for _ in range(_DRAWS))
+        return mean, sum(((draw - mean) ** 2 for draw in draws), start=0 * mean) / _DRAWS
+
     def draw(self, rng: np.random.Generator, *, new_effects: bool = True) -> Floats:
         best = self.best
         means = best.random.draw(best, rng) if best.random and new_effects else best.means
@@ -230,7 +252,7 @@ def _profiled(start: Solution) -> Profile[Solution] | None:
         mean, variance = _per_draw(start.pooled.structure, start.y, j)
         sd = np.sqrt(variance) or 1
         is_count = isinstance(start.tree.families[j], Count)
-        bounds.append((LEAST_SIZE, _MOST_SIZE * max(mean, 1)) if is_count else (sd / 1e3, sd * 1e3))
+        bounds.append((LEAST_SIZE, _MOST_SIZE * max(mean, 1)) if is_count else (sd / 1e6, sd * 1e3))
     x = np.log([spread_of(start.tree.families[j]) for j in stages])
     # A fit with random effects is the less precise, and needs the wider step.
     h, tolerance = (0.03, 1e-5) if start.random else (1e-3, 1e-11)

@@ -121,7 +121,7 @@ def build(
     missing_fitness: str | None,
 ) -> Model:
     entries = with_parents(life, entries, filter(None, (parents.sire, parents.dam)))
-    first = intercepts(life, entries, shared_intercepts)
+    first = intercepts(life, entries, shared_intercepts, conditional)
     table, notes = open_table(data, [*life.columns, *(entry.text for entry in entries)], where)
     records = Records.of(table, life, missing_fitness)
     fixed = [

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
 
 from fitscape._arrays import Floats, Ints, Mask
-from fitscape.engine.estimates import Z95, Estimates
+from fitscape.engine.estimates import Estimates, bounded
 from fitscape.engine.lives.design import Rows
 from fitscape.engine.lives.edge import Edge
 from fitscape.engine.lives.scales import Scale
@@ -103,11 +102,7 @@ class Predictor:
 
     def through_spreads(self, figures: Callable[[Solution], Floats]) -> Floats:
         """(..., k): how each figure moves with the errors of the sizes and SDs."""
-        profile = self.fit.profile
-        if profile is None:
-            return np.zeros((1, 0))
-        changes = [(figures(a) - figures(b)) / (2 * profile.h) for a, b in profile.beside]
-        return np.asarray(np.stack(changes, axis=-1) @ profile.covariance_root)
+        return self.fit.profile.errors_of(figures) if self.fit.profile else np.zeros((1, 0))
 
     @staticmethod
     def _with_effects(solution: Solution, who: Individuals) -> Rows:
@@ -117,16 +112,19 @@ class Predictor:
         return replace(who.rows, offset=added if offset is None else offset + added)
 
     def _passes(
-        self, solution: Solution, who: Individuals, beta: Floats | None = None
+        self, solution: Solution, who: Individuals, witness: Floats | None = None
     ) -> Iterator[tuple[slice, Rows, Means]]:
-        wide = self.T @ (solution.beta if beta is None else beta)
+        wide = self.T @ solution.beta
         for run, rows in self._with_effects(solution, who).chunks:
-            yield run, rows, solution.tree.at(rows.eta(wide), rows.root)
+            if witness is None or self.edge is None:
+                yield run, rows, solution.tree.at(rows.eta(wide), rows.root)
+            else:
+                yield run, rows, self.edge.partly_back(rows, witness)
 
     def values(
-        self, solution: Solution, who: Individuals, scale: Scale, beta: Floats | None = None
+        self, solution: Solution, who: Individuals, scale: Scale, witness: Floats | None = None
     ) -> Floats:
-        passes = self._passes(solution, who, beta)
+        passes = self._passes(solution, who, witness)
         return np.hstack([scale.at(means, means.v[:, None][:, :0])[0] for *_, means in passes])
 
     def _gradients(
@@ -205,12 +203,13 @@ class Predictor:
         """What the limiting model leaves open is NaN, or infinite on a canonical scale."""
         if self.edge is None:
             return value
+        gradient = gradient / np.maximum(np.abs(gradient).max(axis=1, keepdims=True), 1)
         limit, size = self.edge.limit, 1e-7 * np.linalg.norm(gradient, axis=1) + 1e-12
         runs_off, push = np.full(value.shape, np.nan), limit.direction @ gradient
         if scale.name.endswith("canonical"):
             fixed = np.linalg.norm(self.edge.idle.T @ gradient, axis=1) <= size
             runs_off = np.where(fixed & (np.abs(push) > size), np.copysign(np.inf, push), np.nan)
-        return np.where(np.linalg.norm(limit.null.T @ gradient, axis=1) > size, runs_off, value)
+        return np.where(np.linalg.norm(limit.null.T @ gradient, axis=1) <= size, value, runs_off)
 
     def _one_sided(
         self,
@@ -244,23 +243,3 @@ class Predictor:
 def _add_up(values: Floats, group: Ints, count: int) -> Floats:
     sums = [np.bincount(group, row, count) for row in values.reshape(-1, len(group))]
     return np.reshape(sums, (*values.shape[:-1], count)).astype(np.float64)
-
-
-def bounded(
-    value: Floats, variance: Floats, least: Floats | float, most: Floats | float
-) -> Estimates:
-    """With intervals on the log or logit scale, where the values have one bound or two."""
-    error = np.where(np.isfinite(value), np.sqrt(variance), np.nan)
-    with np.errstate(all="ignore"):
-        above, below, ends = value - least, most - value, []
-        for margin in (-Z95 * error, Z95 * error):
-            odds = np.log(above / below) + margin * (1 / above + 1 / below)
-            end = np.where(
-                np.isfinite(most),
-                least + (most - least) * expit(odds),
-                np.where(
-                    np.isfinite(least), least + above * np.exp(margin / above), value + margin
-                ),
-            )
-            ends.append(np.where((above > 0) & (below > 0), end, value))
-    return Estimates(value, error, ends[0], ends[1], np.full(value.shape, np.nan))

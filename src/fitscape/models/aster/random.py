@@ -1,10 +1,11 @@
 """Random effects in an aster model, by Laplace's approximation on the likelihood engine."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import logsumexp, ndtr
 
 from fitscape._arrays import Floats
 from fitscape.engine.likelihood import fitting
@@ -13,15 +14,19 @@ from fitscape.engine.likelihood.fitting import Start
 from fitscape.engine.lives.families import Count
 from fitscape.engine.lives.fitting import Peak
 from fitscape.engine.lives.observations import Lives
-from fitscape.engine.lives.tree import Means, Tree
+from fitscape.engine.lives.tree import Likelihood, Means, Tree
 from fitscape.models.random.effects import Placed, RandomEffects, for_engine
 from fitscape.models.terms import MOST_CELLS
 from fitscape.tables.errors import ConvergenceError, DataError, EstimationError
+from fitscape.tables.wording import shown
 
 if TYPE_CHECKING:
     from fitscape.models.aster.fit import Pooled, Solution
 
 _NONE = np.empty(0)
+_FEW_PER_LEVEL = 5
+# Of log-likelihood, for each level. Beyond it the variance can be wrong several times over.
+_WORST_ERROR = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,19 +74,34 @@ class Bridge:
         design = Design(X, (sds * rows.eta(T @ peak.beta)).ravel(), terms)
         return Bridge(pooled, design, peak.beta, to_beta, weights, sds)
 
-    def fit(self, tree: Tree, y: Floats, eta: Floats, theta: Floats | None) -> "Laplaced":
+    def fit(
+        self, tree: Tree, y: Floats, eta: Floats, theta: Floats | None, held: bool = False
+    ) -> "Laplaced":
         eta = (self.sds * eta).ravel()
         lives = Lives(tree, y, self.pooled.rows.root, self.sds, eta)
-        start = None if theta is None else Start(theta, _NONE, eta)
-        try:
-            optimum = fitting.fit(self.design, lives, restricted=False, start=start)
-        except np.linalg.LinAlgError:
+        has_splines, optima = not self.design.covariance.is_entry.all(), []
+        # Where levels are small the approximation can have a second peak, at a large variance.
+        starts = [theta, *(size * self.design.covariance.is_variance for size in (5.0, 100.0))]
+        for start in starts[: 1 if held else None]:
+            with suppress(ConvergenceError, np.linalg.LinAlgError):
+                given = None if start is None else Start(start, _NONE, eta, held)
+                optima.append(fitting.fit(self.design, lives, restricted=has_splines, start=given))
+            if len(optima) > (theta is None and bool(self.sparse)):
+                break
+        if not optima:
             raise ConvergenceError(
                 "The fit with random effects did not converge, so no estimates are given. Look "
                 "for levels with extreme counts, or try fewer random terms."
-            ) from None
-        groupings = self.pooled.structure.groupings
-        return Laplaced(self, y, RandomEffects(groupings, self.weights, optimum))
+            )
+        best = max(optima, key=lambda optimum: optimum.point.loglik)
+        return Laplaced(self, y, RandomEffects(self.pooled.structure.groupings, self.weights, best))
+
+    @property
+    def sparse(self) -> list[int]:
+        """The terms of one effect whose levels have few individuals."""
+        started, groupings = self.pooled.rows.root.sum(), self.pooled.structure.groupings
+        few = [started < _FEW_PER_LEVEL * len(g.labels.levels) for g in groupings]
+        return [t for t, g in enumerate(groupings) if few[t] and len(g.effects.names) == 1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +160,43 @@ class Laplaced:
             "No random effects could be drawn that keep every row short of the negative "
             "binomial's pole. Simulate with new_effects=False."
         )
+
+    def laplace_errors(self, solution: "Solution") -> dict[str, float]:
+        """For each term with small levels, the exact log-likelihood less Laplace's.
+
+        Each level is integrated out on a wide grid, with the other terms at their modes. Raises
+        if the approximation is too poor to report.
+        """
+        root, eta, errors = solution.pooled.rows.root, solution.eta(), {}
+        for t in self.bridge.sparse:
+            if not (variance := self.effects.covariance(t)[0, 0]):
+                continue
+            ((Z,), level), mode = self.placed[t], self.effects.modes[t][0]
+            change, at = (
+                np.outer(self.loadings[t], Z),
+                Likelihood.at(solution.tree, eta, root, self.y),
+            )
+            weights = (change * at.means.weigh(change[:, None].copy(), at.w)[:, 0]).sum(axis=0)
+            sd = (np.bincount(level, weights, len(mode)) + 1 / variance) ** -0.5
+            reach = np.arcsinh((np.abs(mode) + 7 * np.sqrt(variance)) / sd)
+            nodes, heights = np.outer(np.linspace(-1, 1, 81), reach), []
+            for shift in sd * np.sinh(nodes):
+                terms = Likelihood.at(
+                    solution.tree, eta + change * shift[level], root, self.y
+                ).terms
+                total = np.bincount(level, np.nan_to_num(terms.sum(axis=0), nan=-np.inf), len(mode))
+                heights.append(total - (mode + shift) ** 2 / (2 * variance))
+            areas = np.cosh(nodes) * reach / 40 / np.sqrt(2 * np.pi)
+            name = self.effects.groupings[t].name
+            errors[name] = float(logsumexp(np.array(heights) - heights[40], 0, areas).sum())
+            if abs(errors[name]) > max(_WORST_ERROR * len(mode), 5):
+                raise EstimationError(
+                    f"With so few individuals for each level of {shown(name)}, Laplace's "
+                    f"approximation misses the log-likelihood by about {abs(errors[name]):,.0f}, "
+                    "so no estimates are given. For counts that vary too much, use a negative "
+                    "binomial stage in place of that term; or try a conditional model."
+                )
+        return errors
 
     def past_pole(self, solution: "Solution") -> dict[int, float]:
         """For each stage with a pole within their reach, the chance that new effects cross it."""

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -113,8 +114,8 @@ class Aster(Fitted):
             heading: "mean" (mu), "conditional_mean" (xi, for each unit of the stage before),
             "canonical" (phi) or "conditional_canonical" (theta).
         random
-            Which groupings' effects to include. A level that the fit never saw has effects of
-            zero and a wider interval. With False, `new` needs no grouping columns.
+            Which groupings' effects to include: by default those whose columns are there, and the
+            rest are zero. A level that the fit never saw has effects of zero and a wider interval.
         """
         return self._predict(new, one_of("scale", scale, ("fitness", *BY_STAGE)), random)
 
@@ -140,6 +141,13 @@ class Aster(Fitted):
             who, index = Individuals.fitted(fit, used), model.index
         else:
             table = load(new, names_in(entry.text for entry in model.entries), individuals=False)
+            if random is True:
+                groupings = [fit.structure.groupings[t].term.grouping for t in used]
+                present = [
+                    all(table.find(c) is not None for n in g for c in n.columns())
+                    for g in groupings
+                ]
+                used = list(compress(used, present))
             who, index = (
                 Individuals.new(fit, model, table, used),
                 table.index(np.arange(len(table))),

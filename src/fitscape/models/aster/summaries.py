@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from fitscape._arrays import Floats
-from fitscape.engine.estimates import Z95, Estimates
+from fitscape.engine.estimates import Z95, Estimates, bounded
 from fitscape.engine.lives.scales import growth_rate
 from fitscape.models.aster.fit import Solution
 from fitscape.models.aster.model import Model
-from fitscape.models.aster.prediction import Individuals, Predictor, bounded, scale_of
+from fitscape.models.aster.prediction import Individuals, Predictor, scale_of
 from fitscape.tables.labels import Labels
 from fitscape.tables.reading import load
 

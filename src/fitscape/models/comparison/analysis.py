@@ -10,7 +10,6 @@ from scipy.special import chdtrc
 
 from fitscape._arrays import Floats
 from fitscape.engine.replicates import DEFAULT_SEED, MOST_REPLICATES, Runner
-from fitscape.models.aster.result import Aster
 from fitscape.models.comparison.nesting import Nested
 from fitscape.models.comparison.result import Comparison, Test
 from fitscape.models.fitted import Fitted, Refittable
@@ -44,14 +43,16 @@ def compare(
     if replicates is not None and replicates != 0:
         whole("replicates", replicates, 19, MOST_REPLICATES)
     kind = _kind(named)
-    named, notes = kind.aligned(named)
-    named = dict(sorted(named.items(), key=lambda item: item[1].df))
+    aligned, notes = kind.aligned(named)
+    named = dict(sorted(aligned.items(), key=lambda item: item[1].df))
 
     tests = {}
     for name, large in named.items():
         for other, small in reversed(named.items()):
             if small.df < large.df and (nested := kind.nested(small, large)):
-                tests[name] = _test(other, small._fit, large._fit, nested, replicates, runner)
+                tests[name] = _test(
+                    other, aligned[other]._fit, aligned[name]._fit, nested, replicates, runner
+                )
                 break
     if not tests:
         notes.append("No fit was recognised as a special case of another, so there is no test.")
@@ -91,10 +92,12 @@ def _named(given: tuple[Fitted | Mapping[str, Fitted], ...]) -> dict[str, Fitted
 
 def _kind(named: dict[str, Fitted]) -> Any:
     """The module that knows these fits. That for mixed models loads Numba, so it waits."""
-    kinds = {isinstance(fit, Aster) for fit in named.values()}
+    kinds = {type(fit).__name__.lower() for fit in named.values()}
+    if "surface" in kinds:
+        raise OptionError("A surface compares its own shapes by AIC. Print it, or see its fits.")
     if len(kinds) > 1:
         raise OptionError("A mixed model and an aster model cannot be compared. Give one kind.")
-    return import_module(f"fitscape.models.comparison.{'aster' if kinds.pop() else 'mixed'}")
+    return import_module(f"fitscape.models.comparison.{kinds.pop()}")
 
 
 def _test(

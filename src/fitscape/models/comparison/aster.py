@@ -54,7 +54,7 @@ def nested(smaller: Aster, larger: Aster) -> Nested | None:
     if not np.array_equal(small.lives.root, large.lives.root) or not _effects_within(small, large):
         return None
     zeros += sum(a.spread != b.spread for a, b in pairs)
-    return Nested(larger.df - smaller.df - _lost(smaller._fit, larger._fit), zeros)
+    return Nested(larger._fit.df - smaller._fit.df - _lost(smaller._fit, larger._fit), zeros)
 
 
 def _family_within(small: Stage, large: Stage) -> bool:

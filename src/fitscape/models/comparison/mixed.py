@@ -30,7 +30,7 @@ def nested(smaller: Mixed, larger: Mixed) -> Nested | None:
         return None
     if (zeros := random_zeros(small.groupings, large.groupings)) is None:
         return None
-    return Nested(larger.df - smaller.df, zeros + (small.family != large.family))
+    return Nested(larger._fit.df - smaller._fit.df, zeros + (small.family != large.family))
 
 
 def _residual(model: Model) -> Floats:

@@ -32,7 +32,7 @@ def read_life(path: Path) -> tuple[list[Stage], Any]:
             f"The life history {path.name} is not valid TOML: {error}. Start each stage with "
             '[[stage]], put names in straight quotes ("fruit"), and write true in small letters.'
         ) from None
-    if content.get("format", FORMAT) != FORMAT:
+    if str(content.get("format", FORMAT)) != str(FORMAT):
         raise DataError(
             f"{path.name} is in format {shown(content['format'])}, and this fitscape reads format "
             f"{FORMAT}. Upgrade fitscape."

@@ -19,7 +19,8 @@ def graph(life: "LifeHistory") -> Figure:
     names = {j: shortened(name, 22) for j, name in enumerate(life.names)}
     names[ROOT] = shortened(life.root, 22) if isinstance(life.root, str) else f"{life.root:g}"
     across, down = (1 + max(place[axis] for place in places.values()) for axis in (0, 1))
-    pitch = 0.068 * max(map(len, names.values())) + (0.95 if across < 7 else 0.7)
+    widths = [len(names[j]) + len(names[p]) for j, p in enumerate(life.parents)]
+    pitch = 0.034 * max(widths) + (0.95 if across < 5 else 0.75)
     # The right margin has room for the label beside a falling arrow.
     left, right = 0.2 + 0.034 * len(names[ROOT]), max(pitch / 2 - 0.25, 0.85 * (down > 1))
     figure = StyledFigure(figsize=(left + (across - 1) * pitch + right, 0.75 * down + 0.1))

@@ -1,6 +1,7 @@
 """fs.LifeHistory: a tree of stages."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -85,7 +86,9 @@ class LifeHistory:
 
     def select(self, key: object) -> Mask:
         """The stages that a key of `effects` stands for."""
-        parts = (key,) if isinstance(key, str) else key
+        parts = key
+        if isinstance(key, str):
+            parts = [key] if key in self.names else [n.strip(" `") for n in re.split("[,+]", key)]
         if not isinstance(parts, tuple | list) or not parts:
             raise OptionError(
                 f"{key!r} must be a stage's name, a tuple of names, 'fitness' or 'all'."
@@ -111,6 +114,20 @@ class LifeHistory:
         while j != ROOT:
             names, j = [self.names[j]] * (not self.stages[j].subsample) + names, self.parents[j]
         return tuple(names)
+
+    def cautions(self) -> list[str]:
+        """Of what is allowed, but is more often a slip."""
+        parents, fed, notes = self.parents, self.is_fitness, []
+        for j in reversed(range(len(parents))):
+            if parents[j] != ROOT and fed[j]:
+                before, fed[parents[j]] = self.stages[parents[j]], True
+                if before.fitness and not before.is_yes_or_no:
+                    notes.append(
+                        f"Fitness adds {shown(before.name)} to what comes of it. Is that meant?"
+                    )
+        if apart := [s.name for s, on in zip(self.stages, fed, strict=True) if not (s.after or on)]:
+            notes.append(f"No stage of fitness comes after {quoted(apart)}. Is an after missing?")
+        return list(dict.fromkeys(notes))
 
     def plot(self) -> "Figure":
         """Draw the graph."""
@@ -158,7 +175,8 @@ def _arranged(given: object) -> tuple[Stage, ...]:
         if stage.after is not None and stage.after not in by_name:
             raise OptionError(
                 f"Stage {shown(stage.name)} comes after {shown(stage.after)}, which is no stage."
-                f"{did_you_mean(stage.after, by_name)} For a first stage, leave after out."
+                f"{did_you_mean(stage.after, by_name)} For a first stage, which follows the root, "
+                "leave after out."
             )
         if stage.after is not None and by_name[stage.after].spread == "sd":
             raise OptionError(

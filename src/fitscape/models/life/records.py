@@ -53,7 +53,7 @@ class Lives:
         return whole / self.root
 
     def scaling_notes(self) -> list[str]:
-        notes = []
+        notes = ["Each row counts once, however many it started with."] * bool(np.ptp(self.root))
         for j in np.flatnonzero(self.life.is_subsample).tolist():
             stage, none = self.life.stages[j], (self.y[j] == 0) & (self.before(j) > 0)
             notes.append(f"Fitness is scaled up from {stage.name} to all {stage.after}.")
@@ -107,7 +107,7 @@ class Records:
                 "A row with an unknown stage is dropped whole. Only those that reach a stage can "
                 "be lost at it, so that lowers the estimates for the stages before."
             )
-        return Records(table, lives, given, notes)
+        return Records(table, lives, given, notes + life.cautions())
 
     def totals(self, names: Sequence[str]) -> list[Variable]:
         """Each name is a stage's, or that of lifetime fitness."""
@@ -169,8 +169,8 @@ def _impossible(stage: Stage, y: Floats, n: Floats) -> list[tuple[Mask, str]]:
 
 def _ambiguous(table: Table, stage: Stage, unknown: Mask) -> DataError:
     return DataError(
-        f"Stage {shown(stage.name)} is blank in {counted(unknown.sum(), 'row')} that reached it "
-        f"(first in {table.row(int(unknown.argmax()))}), and is never zero in such a row. If a "
-        "blank means none, set missing_fitness to 'zero' (--missing-fitness zero). If it means "
-        "unknown, set it to 'drop'."
+        f"Stage {shown(stage.column or stage.name)} is blank in {counted(unknown.sum(), 'row')} "
+        f"that reached it (first in {table.row(int(unknown.argmax()))}), and is never zero in "
+        "such a row. If a blank means none, set missing_fitness to 'zero' (--missing-fitness "
+        "zero). If it means unknown, set it to 'drop'."
     )

@@ -70,6 +70,8 @@ class Stage:
         for field in fields(self):
             if isinstance(value := getattr(self, field.name), np.generic):
                 object.__setattr__(self, field.name, value.item())
+        if isinstance(self.family, str):
+            object.__setattr__(self, "family", "_".join(self.family.lower().split()))
         try:
             self._check()
         except OptionError as error:

@@ -8,7 +8,7 @@ import numpy as np
 from fitscape._arrays import Floats
 from fitscape.engine.basis import Basis
 from fitscape.engine.likelihood import fitting
-from fitscape.engine.likelihood.fitting import Optimum
+from fitscape.engine.likelihood.fitting import Optimum, Start
 from fitscape.engine.likelihood.laplace import Laplace, NoMode
 from fitscape.engine.likelihood.separation import recession, separated_rows
 from fitscape.engine.likelihood.uncertainty import Uncertainty
@@ -39,7 +39,7 @@ class Fit:
         *,
         restricted: bool,
         nodes: int | None,
-        start: Laplace | None = None,
+        start: Laplace | Start | None = None,
     ) -> "Fit":
         """With `nodes` None, as many as make the likelihood stable."""
         observations, shift, unit = scaled.observe(y)
@@ -61,10 +61,14 @@ class Fit:
             fit.random.check_bounded(_RUNAWAY)
         return fit
 
-    def refit(self, y: Floats) -> "Fit":
-        """The same model for another response, with all symbolic work reused."""
-        same = self.scaled.recession is None
-        scaled, start = (self.scaled, self.point) if same else (Scaled.of(self.model), None)
+    def refit(self, y: Floats, *, held: bool = False) -> "Fit":
+        """The same model for another response, with all symbolic work reused.
+
+        A restricted fit can have its variances `held`.
+        """
+        same, point = self.scaled.recession is None, self.point
+        start = Start(point.theta, point.own, point.eta, held) if same else None
+        scaled = self.scaled if same else Scaled.of(self.model)
         return Fit.of(scaled, y, restricted=self.restricted, nodes=self.optimum.nodes, start=start)
 
     @property

@@ -23,8 +23,17 @@ Placed = Mapping[int, tuple[Floats, Ints]]
 
 def for_engine(grouping: Grouping, level: Ints, Z: Floats) -> Effects:
     related, count = grouping.related, len(grouping.labels.levels)
-    prior = (related.precision, related.log_determinant) if related else (None, 0.0)
-    return Effects(level, count, Z, grouping.term.correlated, prior[0], prior[1], grouping.tied_to)
+    precision, log_determinant = (
+        (related.precision, related.log_determinant) if related else (None, 0.0)
+    )
+    shape = (
+        grouping.term.correlated,
+        precision,
+        log_determinant,
+        grouping.tied_to,
+        grouping.penalties,
+    )
+    return Effects(level, count, Z, *shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +110,30 @@ class RandomEffects:
             variance += system.factor.quadratic_forms(index, np.nan_to_num(A))
         return variance
 
+    def joint_root(self, terms: int) -> tuple[Floats, Floats]:
+        """A root of the covariance of the engine's beta, and of the first terms' effects with it.
+
+        Those terms must have one level each.
+        """
+        system, outer = self.point.system, self.point.problem.outer_beta
+        of_beta = np.linalg.cholesky(self.uncertainty.beta if outer else system.K_inverse)
+        at = np.concatenate([np.empty(0, int), *(p[:, 0] for p in self.design.places[:terms])])
+        units = np.zeros((self.design.size, len(at)))
+        units[at, np.arange(len(at))] = 1
+        of_u = np.hstack(
+            [-system.B[at] @ of_beta, np.linalg.cholesky(system.factor.solve(units)[at])]
+        )
+        sds = np.concatenate([[], *(root.diagonal() for root in self.roots[:terms])])
+        return np.hstack([of_beta, np.zeros((len(of_beta), len(at)))]), sds[:, None] * of_u
+
+    @cached_property
+    def effective_df(self) -> list[Floats]:
+        """(d, levels) for each unrelated term: from 0 for an effect shrunk away, to 1 if free."""
+        system = self.point.system
+        through_beta = np.einsum("qp,qp->q", system.B @ system.K_inverse, system.B)
+        free = 1 - self.design.inverse_diagonal(system.factor) - through_beta
+        return [np.maximum(free[place], 0) for place in self.design.places]
+
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
         """Satterthwaite's, for contrasts of the engine's beta."""
         return satterthwaite_df(sensitivities(self.point, contrasts), self.uncertainty.variances)
@@ -126,7 +159,7 @@ class RandomEffects:
     def check_bounded(self, most: float) -> None:
         """`most` is a variance on the engine's scale."""
         for grouping, own in zip(self.groupings, self.design.covariance.owns, strict=True):
-            if self.point.theta[own].max() > most:
+            if grouping.penalties is None and self.point.theta[own].max() > most:
                 raise ConvergenceError(
                     f"The fit did not converge: the variance of {shown(grouping.name)} grows "
                     "without limit, since its levels are all or nothing. Simplify that term, or "

@@ -10,8 +10,9 @@ import numpy as np
 from fitscape._arrays import Floats, Ints
 from fitscape.engine.basis import Basis
 from fitscape.models.expressions import Variable, as_labels
-from fitscape.models.formula import RandomTerm
+from fitscape.models.formula import RandomTerm, Side
 from fitscape.models.random.relatedness import Relatedness
+from fitscape.models.syntax import column
 from fitscape.models.terms import Design, Terms
 from fitscape.tables.errors import DataError, EstimationError, OptionError
 from fitscape.tables.labels import Labels
@@ -37,6 +38,17 @@ class Grouping:
     """On each stage, if the model has several."""
     tied_to: int | None = None
     """The earlier term whose variance it shares."""
+    penalties: Floats | None = None
+    """If it is a spline."""
+
+    @staticmethod
+    def plain(name: str, labels: Labels, Z: Floats, penalties: Floats | None = None) -> "Grouping":
+        """One that came from no formula."""
+        term = RandomTerm(Side([], True, [], []), (column(name),), False)
+        names = ("(Intercept)",) if penalties is None else tuple(map(str, range(len(Z))))
+        return Grouping(
+            term, labels, [labels], Design.of(Z, names), None, name, penalties=penalties
+        )
 
     @cached_property
     def own_relatedness(self) -> float:
@@ -47,6 +59,8 @@ class Grouping:
     def weights(self) -> Floats:
         """From effects of unit size to the user's. Only correlated ones can be mixed."""
         Z, names = self.effects.columns, self.effects.names
+        if self.penalties is not None:
+            return np.eye(len(Z))
         sizes = np.sqrt(np.einsum("kn,kn->k", Z, Z) / Z.shape[1])
         basis = Basis.of(Z) if self.term.correlated and len(Z) > 1 else None
         kept = basis.kept if basis else np.flatnonzero(sizes)

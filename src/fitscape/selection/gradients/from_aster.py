@@ -22,7 +22,6 @@ from fitscape.selection.regression import Regression
 from fitscape.selection.settings import Uncertainty
 from fitscape.tables.errors import EstimationError
 
-_DRAWS = 200
 # How far the scatter of fitness may pass the model's, in variance, before its errors are refused.
 MOST_EXCESS = 1.25
 
@@ -66,19 +65,7 @@ def _moments(regression: Regression, runner: Runner) -> tuple[Floats, Floats]:
     columns, life = np.vstack([groups, regression.fit.X.T]), lives.life
     part = Part(life.is_fitness.astype(float), columns, tuple(map(str, range(len(columns)))))
     fit = Fit.of(Pooled.of(Structure(lives, False, intercepts(life, [], ()), [part])), lives.y)
-    means, root = fit.best.means, fit.pooled.rows.root
-    if life.is_subsample.any():
-        # A count scaled up by a random fraction has no formula for its variance.
-        rng, sums = np.random.default_rng(runner.seed), np.zeros((2, len(lives.root)))
-        for _ in range(_DRAWS):
-            sums += replace(lives, y=fit.draw(rng)).total() ** np.array([[1], [2]])
-        variance = (sums[1] - sums[0] ** 2 / _DRAWS) / (_DRAWS - 1)
-    else:
-        change = part.loading[:, None, None] * np.ones(len(root))
-        W = part.loading @ means.weigh(change, means.m * means.v)[:, 0]
-        variance = fit.pooled.spread_out(W / root) / lives.root
-    whole = means.scaled_up(life.is_subsample)
-    return fit.pooled.spread_out(part.loading @ whole.mu), variance
+    return fit.fitness_moments(runner.seed)
 
 
 def _pulls(regression: Regression) -> Iterator[tuple[str, Floats]]:
