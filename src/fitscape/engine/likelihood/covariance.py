@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 # A variance of zero is computed as this one. It adds nothing, yet leaves Lambda invertible, and no
 # digits are lost: each column of the gradient in Lambda is in proportion to its own SD.
 _AS_ZERO = 1e-18
+# Where two penalties on one effect are both infinite, the likelihood has no gradient.
+_LEAST_SHARED = 1e-7
 
 
 def eigen(M: Floats) -> tuple[Floats, Floats]:
@@ -82,6 +84,8 @@ class Covariance:
                 self.counts[self.i[own]] += term.count
         self.penalised = np.flatnonzero(penalties.any(axis=1))
         self._penalties = penalties[self.penalised]
+        shared = self._penalties[np.count_nonzero(self._penalties, axis=1) > 1].any(axis=0)
+        self.lower = np.where(self.is_variance, _LEAST_SHARED * shared, -np.inf)
 
     def __len__(self) -> int:
         return len(self.i)
@@ -91,6 +95,19 @@ class Covariance:
         theta = np.maximum(theta, _AS_ZERO)
         v = 1 / (self._penalties @ (1 / theta))
         return v, self._penalties * (v[:, None] / theta) ** 2
+
+    def bend(self, theta: Floats, G: Floats, inverse_root: Floats) -> Floats:
+        """The information that comes from variances not being linear in theta, where positive.
+
+        `G` is the gradient in Lambda. Without this a search zigzags where both penalties are large.
+        """
+        (v, slopes), theta = self.through_penalties(theta), np.maximum(theta, _AS_ZERO)
+        pull = np.einsum("ij,ji->i", G, inverse_root)[self.penalised]
+        others = (self._penalties * v[:, None] / theta) @ (1 - np.eye(len(self)))
+        B = -(slopes.T * (pull / v)) @ slopes
+        np.fill_diagonal(B, pull @ (slopes * others) / theta)
+        up = B.diagonal() > 0
+        return np.asarray(B * np.outer(up, up))
 
     def matrix(self, theta: Floats) -> Floats:
         D = np.zeros((self.m, self.m))

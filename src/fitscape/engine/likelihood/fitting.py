@@ -75,7 +75,7 @@ def fit(
     """
     outer = bool(design.terms) and not (observations.is_quadratic or restricted)
     problem, covariance = Problem(design, observations, restricted, outer), design.covariance
-    lower = np.where(covariance.is_variance, 0.0, -np.inf)
+    lower = covariance.lower.copy()
     matrices, p = [], problem.parts[0].stop
     for span, own in covariance.blocks:
         lower[own] = -np.inf

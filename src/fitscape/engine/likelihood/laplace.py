@@ -178,27 +178,35 @@ class Laplace:
         return self.curvature.tilt(self.spread[0])
 
     @cached_property
-    def trace(self) -> Floats:
-        """The derivative of log|H| in the entries of D, with the weights held still."""
-        in_root = self.design.Z @ self.curvature.weigh(self.spread[1]).T
-        return 2 * self.design.covariance.by_parameter(in_root, self.inverse_root, self.theta)
+    def _trace_in_root(self) -> Floats:
+        return self.design.Z @ self.curvature.weigh(self.spread[1]).T
 
     @cached_property
-    def gradient(self) -> Floats:
-        problem, design, curvature = self.problem, self.design, self.curvature
-        pull, shift, in_root = self.score, None, np.zeros_like(self.root)
+    def trace(self) -> Floats:
+        """The derivative of log|H| in the entries of D, with the weights held still."""
+        covariance = self.design.covariance
+        return 2 * covariance.by_parameter(self._trace_in_root, self.inverse_root, self.theta)
+
+    @cached_property
+    def _gradients(self) -> tuple[Floats, Floats, Floats | None]:
+        """In eta and in Lambda; and how the mode shifts with the weights."""
+        problem, design = self.problem, self.design
+        pull, shift, in_root = self.score, None, -self._trace_in_root
         if not problem.observations.is_quadratic:
             # The weights move with eta, both directly and as the mode responds.
             response, _, shift = self.system.solve(self._tilt, not problem.outer_beta)
-            pull = self.score + self._tilt - curvature.weigh(shift)
-            in_root = design.moments(response, self.score)
-        in_root += design.moments(self.u, pull)
+            pull = self.score + self._tilt - self.curvature.weigh(shift)
+            in_root += design.moments(response, self.score)
+        return pull, in_root + design.moments(self.u, pull), shift
+
+    @cached_property
+    def gradient(self) -> Floats:
+        design, (pull, in_root, shift) = self.design, self._gradients
         return np.concatenate(
             [
-                design.X @ pull if problem.outer_beta else [],
-                design.covariance.by_parameter(in_root, self.inverse_root, self.theta)
-                - self.trace / 2,
-                curvature.own_gradient(self.spread[0], shift),
+                design.X @ pull if self.problem.outer_beta else [],
+                design.covariance.by_parameter(in_root, self.inverse_root, self.theta),
+                self.curvature.own_gradient(self.spread[0], shift),
             ]
         )
 
@@ -260,6 +268,9 @@ class Laplace:
         np.fill_diagonal(B, np.maximum(B.diagonal(), floor / 4))
         whole = np.zeros((p + len(B),) * 2)
         whole[p:, p:] = T.T @ B @ T
+        if not covariance.is_entry.all():
+            own = self.problem.parts[1]
+            whole[own, own] += covariance.bend(self.theta, self._gradients[1], self.inverse_root)
         if p:
             whole[:p, :p] = self.system.K
         return whole

@@ -6,6 +6,7 @@ which act on all stages, and the shape's coefficients.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -82,10 +83,9 @@ class Estimate:
         """[mean fitness, beta, gamma] over the fitted rows, whose `runs` these are."""
         sums, slopes = [], []
         for run, at in runs:
-            own, (i, j) = points.take(run), at.pairs
-            eta, (d, H) = self.eta(own, at.columns, self.random[run]), at.of(self.c)
-            u, dd = self.link.jets(eta), d[i] * d[j]
-            sums.append(np.concatenate([[u[0].sum()], d @ u[1], dd @ u[2] + H @ u[1]]))
+            own, (d, H) = points.take(run), at.of(self.c)
+            u = self.link.jets(eta := self.eta(own, at.columns, self.random[run]))
+            sums.append(_terms(u, d, H, at.pairs).sum(axis=1))
             if jacobian:
                 slopes.append(self._jacobian(own, at, eta, u, d, H))
         total = np.sum(sums, axis=0)
@@ -97,15 +97,18 @@ class Estimate:
             [J[0] / len(self.random), (J[1:] - np.outer(value[1:], J[0])) / total[0]]
         )
 
+    def contributions(self, points: Points, runs: Runs) -> Iterator[Floats]:
+        """Run by run, each row's fitness and its derivatives: (1 + k + pairs, n)."""
+        for run, at in runs:
+            u = self.link.jets(self.eta(points.take(run), at.columns, self.random[run]))
+            yield _terms(u, *at.of(self.c), at.pairs)
+
     def _jacobian(
         self, points: Points, at: Derivatives, eta: Floats, u: Floats, d: Floats, H: Floats
     ) -> Floats:
         (i, j), D = at.pairs, self._sensitivities(eta)
 
-        def through(change: Floats) -> Floats:
-            """(statistics, n)"""
-            return np.vstack([change[0], d * change[1], d[i] * d[j] * change[2] + H * change[1]])
-
+        through = partial(_terms, d=d, H=H, pairs=at.pairs)
         of_shape = through(np.tensordot(self.link.loading, D, 1)) @ at.columns.T
         # The coefficients also move the derivatives of q themselves.
         of_d = np.einsum("fpj,fpl->jlp", at.axes, at.first @ np.vstack([u[2] * d, u[1]]).T)
@@ -113,3 +116,8 @@ class Estimate:
         of_shape[1:] += np.vstack([of_d[:, -1], of_d[i, j] + of_d[j, i] + of_H])
         of_intercepts = np.transpose([through(change).sum(axis=1) for change in D])
         return np.hstack([of_intercepts, through(D.sum(axis=0)) @ points.covariates.T, of_shape])
+
+
+def _terms(u: Floats, d: Floats, H: Floats, pairs: tuple[Ints, Ints]) -> Floats:
+    """The chain rule, from the jets of fitness in q and the derivatives of q in z."""
+    return np.vstack([u[0], d * u[1], d[pairs[0]] * d[pairs[1]] * u[2] + H * u[1]])

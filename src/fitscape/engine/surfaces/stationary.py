@@ -40,21 +40,23 @@ class Search:
 
     def _settle(self, c: Floats, t: Floats, signs: Floats | None) -> tuple[Floats, Floats, Mask]:
         """Newton's method, made to seek curvatures of these signs; and where it found a point."""
-        local, reach = bool(self.shape.margins), np.full(len(t), 0.5)
-        last = np.zeros(t.shape)
+        local, t = bool(self.shape.margins), t.copy()
+        (last, values), (reach, length) = np.zeros((2, *t.shape)), np.full((2, len(t)), 0.5)
+        at = np.arange(len(t))
         for _ in range(60 if local else 2):
-            d, H = self._local(c, t)
-            values, axes = np.linalg.eigh(H)
-            wanted = np.where(values < 0, -1, 1) if signs is None or not local else signs
-            along = np.einsum("nij,ni->nj", axes, d) / (wanted * np.maximum(np.abs(values), _FLAT))
-            step = -np.einsum("nij,nj->ni", axes, along)
-            length = np.linalg.norm(step, axis=1)
+            d, H = self._local(c if c.ndim == 1 else c[:, at], t[at])
+            values[at], axes = np.linalg.eigh(H)
+            wanted = np.where(values[at] < 0, -1, 1) if signs is None or not local else signs
+            along = np.einsum("nij,ni->nj", axes, d) / np.maximum(np.abs(values[at]), _FLAT)
+            step = -np.einsum("nij,nj->ni", axes, along * wanted)
+            length[at] = np.linalg.norm(step, axis=1)
             if local:
-                reach /= 1 + ((step * last).sum(axis=1) < -0.5 * reach * length)
-                step *= np.minimum(1, reach / (length + 1e-300))[:, None]
-            moved = np.clip(t + step, *self.range) if local else t + step
-            last, t = moved - t, moved
-            if np.abs(last).max() < 1e-8:
+                # Steps that turn back are shortened, so that the search cannot swing for ever.
+                reach[at] /= 1 + ((step * last[at]).sum(axis=1) < -0.5 * reach[at] * length[at])
+                step *= np.minimum(1, reach[at] / (length[at] + 1e-300))[:, None]
+                step = np.clip(t[at] + step, *self.range) - t[at]
+            last[at], t[at] = step, t[at] + step
+            if not len(at := at[np.abs(step).max(axis=1) > 1e-7]):
                 break
         found = (length < 1e-5 * (1 + np.abs(t).max(axis=1))) & (np.abs(values).min(axis=1) > _FLAT)
         return t, values, found

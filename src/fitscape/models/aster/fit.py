@@ -112,10 +112,10 @@ class Solution:
         with np.errstate(all="ignore"):
             return self.tree.at(self.eta(), self.pooled.rows.root)
 
-    def smoothed(self, y: Floats) -> "Solution":
-        """For other histories, with the splines' smoothing and all else that is not linear held."""
+    def held(self, y: Floats, theta: Floats) -> "Solution":
+        """A model with splines, refitted with these variances and with its sizes held."""
         assert self.random
-        theta, pooled = self.random.effects.point.theta, self.pooled.added_up(y)
+        pooled = self.pooled.added_up(y)
         random = self.random.bridge.fit(self.tree, pooled, self.eta(), theta, held=True)
         return replace(self, y=y, random=random)
 

@@ -99,7 +99,7 @@ def _why_they_differ(part: Part, found: Found) -> list[str]:
         return []
     traits, z = np.array(part.population.traits), part.population.z
     skew, tails, n = skewness(z), (z**4).mean(axis=0) - 3, len(z)
-    odd = {t: "has heavy tails" for t in traits[tails > max(1, 2 * np.sqrt(24 / n))]}
+    odd = dict.fromkeys(traits[tails > max(1, 2 * np.sqrt(24 / n))], "has heavy tails")
     skewed = np.abs(skew) > max(0.3, 2 * np.sqrt(6 / n))
     odd |= {t: f"has a skew of {s:.1f}" for t, s in zip(traits[skewed], skew[skewed], strict=True)}
     why = "The traits look normal, so this shape may miss part of how fitness changes"

@@ -101,6 +101,11 @@ class ByAster(Solved):
         return self.fit.draw(rng, new_effects=False)
 
     def refit(self, y: Floats) -> "ByAster":
-        if self.shape.smooths:
-            return replace(self, fit=aster.Fit(self.fit.best.smoothed(y), None))
+        if self.shape.smooths and self.effects:
+            return replace(
+                self, fit=aster.Fit(self.fit.best.held(y, self.effects.point.theta), None)
+            )
         return replace(self, fit=self.fit.refit(y))._checked()
+
+    def smoothed(self, theta: Floats) -> "ByAster":
+        return replace(self, fit=aster.Fit(self.fit.best.held(self.fit.y, theta), None))

@@ -139,3 +139,9 @@ class ByMixed(Solved):
 
     def refit(self, y: Floats) -> "ByMixed":
         return replace(self, fit=self.fit.refit(y, held=bool(self.shape.smooths)))._checked()
+
+    def smoothed(self, theta: Floats) -> "ByMixed":
+        fit, start = self.fit, Start(theta, self.fit.point.own, self.fit.point.eta, held=True)
+        return replace(
+            self, fit=mixed.Fit.of(fit.scaled, fit.y, restricted=True, nodes=1, start=start)
+        )

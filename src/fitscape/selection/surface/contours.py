@@ -1,7 +1,8 @@
 """Contour maps of a surface of two traits."""
 
+from collections.abc import Callable
 from copy import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -18,7 +19,7 @@ from fitscape._arrays import Floats
 from fitscape.display.style import INK, legend, panels, shortened
 from fitscape.models.figures import MOST_POINTS, thinned
 from fitscape.selection.surface.optimum import Parts
-from fitscape.selection.surface.part import Part
+from fitscape.selection.surface.part import LIKELY, Part
 
 _MOST_PANELS = 12
 _SIDE = 120
@@ -27,44 +28,39 @@ _COLOURS = ListedColormap(colormaps["YlGnBu"](np.linspace(0.02, 0.68, 256)))
 _HALO = [withStroke(linewidth=3.2, foreground="white")]
 
 
-def contours(parts: Parts) -> Figure:
-    shown = dict(list(parts.items())[:_MOST_PANELS])
-    (figure, axes), marks = _panels(len(shown)), dict[str, Any]()
-    for panel, (name, part) in zip(axes, shown.items(), strict=True):
-        z, (means, sds) = part.observed.points.z, part.scale
-        sides = [np.linspace(own.min() - 0.5, own.max() + 0.5, _SIDE) for own in z]
-        grid, nearness = np.array(np.meshgrid(*sides)), _nearness(z, sides)
-        with np.errstate(all="ignore"):
-            u = part.solved.estimate.values(part.typical(grid.reshape(2, -1))).reshape(_SIDE, _SIDE)
-        x, y = means[:, None, None] + sds[:, None, None] * grid
-        layers = _filled(figure, panel, x, y, u, u[nearness > 1], part.label)
-        region = panel.contourf(x, y, nearness, [1, nearness.max() + 2])
-        outline = PathPatch(
-            Path.make_compound_path(*region.get_paths()), fc="none", ec="#8a8f94", lw=0.5
-        )
-        region.remove()
-        panel.add_patch(outline)
-        # As far as the individuals or the region reach, and no further.
-        reach = np.vstack([part.population.x, outline.get_path().vertices.reshape(-1, 2)])
-        low, high = reach.min(axis=0) - 0.1 * sds, reach.max(axis=0) + 0.1 * sds
-        panel.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-        for layer in layers:
-            layer.set_clip_path(outline)
+class _Map(NamedTuple):
+    grid: Floats
+    """(2, side, side), in the traits' own units."""
+    u: Floats
+    nearness: Floats | None
 
+    @property
+    def seen(self) -> Floats:
+        return self.u[np.isfinite(self.u) & (True if self.nearness is None else self.nearness > 1)]
+
+
+def contours(parts: Parts) -> Figure:
+    def mapped(part: Part) -> _Map:
+        z = part.observed.points.z
+        sides = [np.linspace(own.min() - 0.5, own.max() + 0.5, _SIDE) for own in z]
+        grid = np.array(np.meshgrid(*sides))
+        with np.errstate(all="ignore"):
+            u = part.solved.estimate.values(part.typical(grid.reshape(2, -1)))
+        return _Map(_in_units(part, grid), u.reshape(_SIDE, _SIDE), _nearness(z, sides))
+
+    figure, axes = _maps(parts, mapped, next(iter(parts.values())).label, "")
+    marks: dict[str, Any] = {}
+    for panel, part in zip(axes, parts.values(), strict=False):
         marks |= _individuals(panel, part)
         for turning in part.turnings:
-            if turning.kind == "peak" and turning.inside and turning.support >= 0.8:
-                (mark,) = panel.plot(
-                    *turning.place.value,
-                    "+",
-                    color="#b2182b",
-                    ms=10,
-                    mew=1.7,
-                    path_effects=_HALO,
-                    zorder=5,
-                )
-                marks["peak"] = mark
-        _name(panel, part, name, "")
+            if turning.kind == "peak" and turning.inside and turning.support >= LIKELY:
+                style: dict[str, Any] = {
+                    "color": "#b2182b",
+                    "ms": 10,
+                    "mew": 1.7,
+                    "path_effects": _HALO,
+                }
+                marks["peak"] = panel.plot(*turning.place.value, "+", zorder=5, **style)[0]
     if len(marks) > 1:
         key = [(label, copy(mark)) for label, mark in marks.items()]
         for _, mark in key:
@@ -74,26 +70,63 @@ def contours(parts: Parts) -> Figure:
 
 
 def landscape_contours(parts: Parts) -> Figure:
-    shown = dict(list(parts.items())[:_MOST_PANELS])
-    figure, axes = _panels(len(shown))
-    grid = np.array(np.meshgrid(*[np.linspace(-1, 1, 17)] * 2))
-    for panel, (name, part) in zip(axes, shown.items(), strict=True):
-        means, sds = part.scale
-        u = part.mean_fitness(grid.reshape(2, -1), part.some_rows).reshape(grid.shape[1:])
-        x, y = means[:, None, None] + sds[:, None, None] * grid
-        _filled(figure, panel, x, y, u, u, "Mean fitness")
-        panel.plot(*means, "o", color=INK, path_effects=_HALO)
-        _name(panel, part, name, "Mean ")
+    def mapped(part: Part) -> _Map:
+        grid = np.array(np.meshgrid(*[np.linspace(-1, 1, 17)] * 2))
+        u = part.mean_fitness(grid.reshape(2, -1), part.some_rows)
+        return _Map(_in_units(part, grid), u.reshape(grid.shape[1:]), None)
+
+    figure, axes = _maps(parts, mapped, "Mean fitness", "Mean ")
+    for panel, part in zip(axes, parts.values(), strict=False):
+        panel.plot(*part.scale[0], "o", color=INK, path_effects=_HALO)
     return figure
 
 
-def _panels(count: int) -> tuple[Figure, list[Axes]]:
-    return panels(count, across=2, height=3.1 if count == 1 else 2.6)
+def _in_units(part: Part, grid: Floats) -> Floats:
+    means, sds = part.scale
+    return np.asarray(means[:, None, None] + sds[:, None, None] * grid)
 
 
-def _name(panel: Axes, part: Part, name: str | None, start: str) -> None:
-    x, y = (start + shortened(trait, 32) for trait in part.population.traits)
-    panel.set(xlabel=x, ylabel=y, title=shortened(name or "", 36))
+def _maps(
+    parts: Parts, mapped: Callable[[Part], _Map], label: str, start: str
+) -> tuple[Figure, list[Axes]]:
+    """A panel for each group, all with one scale of colour."""
+    shown = list(parts.items())[:_MOST_PANELS]
+    maps = [mapped(part) for _, part in shown]
+    figure, axes = panels(
+        len(maps), across=2 if len(maps) < 5 else 3, height=3.1 if len(maps) < 3 else 2.3
+    )
+    seen = np.concatenate([own.seen for own in maps])
+    low, high, usual = np.quantile(seen, [0, 1, 0.98]) if len(seen) else (0, 1, 1)
+    # Beside a pole a few cells would take all the colours.
+    top = max(min(high, 2 * usual - low), low + 1e-6)
+    levels = np.asarray(MaxNLocator(10, steps=[1, 2, 2.5, 5, 10]).tick_values(low, top))
+    beyond = bool(high > levels[-1])
+    for panel, (name, part), own in zip(axes, shown, maps, strict=True):
+        u = np.clip(
+            np.nan_to_num(own.u, nan=np.inf), levels[0], levels[-1] + beyond * np.ptp(levels)
+        )
+        fills = panel.contourf(
+            *own.grid, u, levels, cmap=_COLOURS, extend="max" if beyond else "neither"
+        )
+        lines = panel.contour(*own.grid, u, levels[1:-1], colors="white", linewidths=0.5)
+        if own.nearness is not None:
+            region = panel.contourf(*own.grid, own.nearness, [1, own.nearness.max() + 2])
+            outline = PathPatch(
+                Path.make_compound_path(*region.get_paths()), fc="none", ec="#8a8f94", lw=0.5
+            )
+            region.remove()
+            panel.add_patch(outline)
+            fills.set_clip_path(outline)
+            lines.set_clip_path(outline)
+        x, y = (start + shortened(trait, 32) for trait in part.population.traits)
+        panel.set(xlabel=x, ylabel=y, title=shortened(name or "", 36))
+    for panel in axes if maps[0].nearness is not None else ():
+        corners = np.concatenate([own.grid[:, [0, -1], [0, -1]] for own in maps], axis=1)
+        (left, bottom), (right, top) = corners.min(axis=1), corners.max(axis=1)
+        panel.set(xlim=(left, right), ylim=(bottom, top))
+    bar = figure.colorbar(fills, ax=axes, label=label, aspect=28, pad=0.02)
+    bar.ax.spines["outline"].set_linewidth(0.5)
+    return figure, axes
 
 
 def _nearness(z: Floats, sides: list[Floats]) -> Floats:
@@ -108,26 +141,6 @@ def _nearness(z: Floats, sides: list[Floats]) -> Floats:
     near = (counts * 2 * np.pi * width.prod() / 2.05).T
     near[[0, -1]], near[:, [0, -1]] = 0, 0
     return np.asarray(near)
-
-
-def _filled(
-    figure: Figure, panel: Axes, x: Floats, y: Floats, u: Floats, seen: Floats, label: str
-) -> list[Any]:
-    seen = seen[np.isfinite(seen)]
-    low, high = (seen.min(), seen.max()) if len(seen) else (0, 1)
-    # Beside a pole a few cells would take all the colours.
-    top = min(high, 2 * np.quantile(seen, 0.98) - low) if len(seen) else high
-    levels = np.asarray(
-        MaxNLocator(10, steps=[1, 2, 2.5, 5, 10]).tick_values(low, max(top, low + 1e-6))
-    )
-    u = np.clip(np.nan_to_num(u, nan=np.inf), levels[0], levels[-1] + (top < high) * np.ptp(levels))
-    fills = panel.contourf(
-        x, y, u, levels, cmap=_COLOURS, extend="max" if top < high else "neither"
-    )
-    lines = panel.contour(x, y, u, levels[1:-1], colors="white", linewidths=0.5)
-    bar = figure.colorbar(fills, ax=panel, label=label, aspect=28, pad=0.02)
-    bar.ax.spines["outline"].set_linewidth(0.5)
-    return [fills, lines]
 
 
 def _individuals(panel: Axes, part: Part) -> dict[str, Any]:

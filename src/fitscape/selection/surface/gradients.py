@@ -13,7 +13,7 @@ from fitscape.display.result import Plot, Result
 from fitscape.display.tidy import Block, estimates_grid
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.replicates import Runner
-from fitscape.engine.surfaces.averages import Estimate
+from fitscape.engine.surfaces.averages import Estimate, Runs
 from fitscape.selection.describing import direction, sentence
 from fitscape.selection.regression import Pairs, two_valued
 from fitscape.selection.surface.part import Part
@@ -29,6 +29,7 @@ class Asked:
     definition: str
     errors: str
     replicates: int
+    """0 for the delta method."""
     scale: str
     runner: Runner
 
@@ -52,31 +53,25 @@ def find(part: Part, asked: Asked) -> Found:
     statistic = (
         _Averages(part) if asked.definition == "average" else _Regression(part, asked.definition)
     )
+    k, pairs, failures = len(points.z), Pairs.of(len(points.z)), 0
     with np.errstate(all="ignore"):
-        value, jacobian = statistic(solved.estimate, asked.errors == "delta")
-        failures = 0
-        if asked.errors == "delta":
-            root = solved.errors(jacobian, lambda estimate: statistic(estimate, False)[0])
+        value, jacobian = statistic(solved.estimate, not asked.replicates)
+        if asked.replicates:
+            root, failures = _bootstrap(part, statistic, asked, len(value))
         else:
-
-            def replicate(_: range, rng: np.random.Generator) -> dict[str, Floats]:
-                again = part.refitted(solved.draw(rng), rng)
-                return {"all": statistic(again.solved.estimate, False)[0]}
-
-            draws = asked.runner.run(
-                replicate, asked.replicates, {"all": len(value)}, label="Refits"
+            root = solved.errors(
+                jacobian, lambda e: statistic(e, False)[0], wide=asked.errors == "full"
             )
-            kept = draws["all"][np.isfinite(draws["all"]).all(axis=1)]
-            failures, root = asked.replicates - len(kept), np.full((len(value), 1), np.nan)
-            if 2 * failures < asked.replicates:
-                root = (kept - kept.mean(axis=0)).T / np.sqrt(len(kept) - 1)
+        if asked.errors == "full":
+            root = np.hstack(
+                [root, _sampling(part, statistic.influence(value), value, asked.scale)]
+            )
 
-    k, pairs = len(points.z), Pairs.of(len(points.z))
-    unit = {"sd": sds, "mean": means, "none": np.ones(k)}[asked.scale] / sds
     if len(value) > k:
         # A trait with two values has no curvature, whatever the link suggests.
         flat = k + np.flatnonzero(two_valued(points.z.T))
         value[flat], root[flat] = np.nan, np.nan
+    unit = {"sd": sds, "mean": means, "none": np.ones(k)}[asked.scale] / sds
     parts = {"beta": (slice(k), unit), "gamma": (slice(k, None), unit[pairs.i] * unit[pairs.j])}
     df = max(len(part.population.W) - solved.df, 1)
     estimates = {
@@ -89,20 +84,55 @@ def find(part: Part, asked: Asked) -> Found:
     return Found(estimates, means, sds, failures)
 
 
+def _bootstrap(
+    part: Part, statistic: "_Averages | _Regression", asked: Asked, width: int
+) -> tuple[Floats, int]:
+    """A root of the covariance, and the number of refits that failed."""
+
+    def replicate(_: range, rng: np.random.Generator) -> dict[str, Floats]:
+        return {
+            "all": statistic(part.refitted(part.solved.draw(rng), rng).solved.estimate, False)[0]
+        }
+
+    draws = asked.runner.run(replicate, asked.replicates, {"all": width}, label="Refits")["all"]
+    kept = draws[np.isfinite(draws).all(axis=1)]
+    if 2 * len(kept) <= len(draws):
+        return np.full((width, 1), np.nan), len(draws) - len(kept)
+    return (kept - kept.mean(axis=0)).T / np.sqrt(len(kept) - 1), len(draws) - len(kept)
+
+
+def _sampling(part: Part, influence: Floats, value: Floats, scale: str) -> Floats:
+    """A root of the covariance that comes from which individuals were caught.
+
+    Each has its `influence` on the averages, and also moves the unit of each trait.
+    """
+    z, (means, sds), pairs = part.observed.points.z, part.scale, Pairs.of(len(part.scale[0]))
+    unit = {"sd": (z**2 - 1) / 2, "mean": z * (sds / means)[:, None], "none": 0 * z}[scale]
+    shares = np.vstack([unit, unit[pairs.i] + unit[pairs.j]])[: len(value)]
+    influence = influence + value[:, None] * shares / z.shape[1]
+    if labels := next(iter(part.observed.random.values()), None):
+        influence = np.array([np.bincount(labels.codes, row) for row in influence])
+    values, axes = np.linalg.eigh(np.nan_to_num(influence @ influence.T))
+    return np.asarray(axes * np.sqrt(np.maximum(values, 0)))
+
+
 class _Averages:
     def __init__(self, part: Part) -> None:
-        self.points, self.shape = part.observed.points, part.solved.shape
-        small = len(self.shape) * self.points.z.shape[1] < _KEPT_CELLS
-        self.kept = list(self.points.derivatives(self.shape)) if small else None
+        self.points, self.fitted = part.observed.points, part.solved.estimate
+        small = len(self.fitted.shape) * self.points.z.shape[1] < _KEPT_CELLS
+        self.kept = list(self.points.derivatives(self.fitted.shape)) if small else None
+
+    def _runs(self, estimate: Estimate) -> Runs:
+        same = estimate.shape is self.fitted.shape
+        return self.kept if self.kept and same else self.points.derivatives(estimate.shape)
 
     def __call__(self, estimate: Estimate, jacobian: bool) -> tuple[Floats, Floats]:
-        runs = (
-            self.kept
-            if self.kept and estimate.shape is self.shape
-            else self.points.derivatives(estimate.shape)
-        )
-        value, slopes = estimate.gradients(self.points, runs, jacobian=jacobian)
+        value, slopes = estimate.gradients(self.points, self._runs(estimate), jacobian=jacobian)
         return value[1:], slopes[1:]
+
+    def influence(self, value: Floats) -> Floats:
+        terms = np.hstack(list(self.fitted.contributions(self.points, self._runs(self.fitted))))
+        return np.asarray((terms[1:] - np.outer(value, terms[0])) / terms[0].sum())
 
 
 class _Regression:
@@ -113,6 +143,12 @@ class _Regression:
         ones = np.ones((1, points.z.shape[1]))
         X = np.concatenate([points.z, ones, *[points.covariates] * (definition == "regression")])
         self.pulls = np.vstack([ones / ones.size, np.linalg.pinv(X.T)[: len(points.z)]])
+        self.X, self.fitted = X, part.solved.fitted
+
+    def influence(self, value: Floats) -> Floats:
+        w = self.fitted / self.fitted.mean()
+        left = w - np.linalg.lstsq(self.X.T, w)[0] @ self.X
+        return np.asarray(self.pulls[1:] * left - np.outer(value, w - 1) / len(w))
 
     def __call__(self, estimate: Estimate, jacobian: bool) -> tuple[Floats, Floats]:
         u, J = map(np.concatenate, zip(*estimate.each(self.points, estimate.random), strict=True))
@@ -137,16 +173,20 @@ def sentence_for(asked: Asked, shape: str) -> str:
         "none": "their own units",
     }
     how = "the delta method"
-    if asked.errors == "bootstrap":
+    if asked.replicates:
         held = {"spline": ", with the smoothing held", "pursuit": ", with the ridges sought afresh"}
         how = (
             f"{asked.replicates:,} refits to simulated fitness{held.get(shape, '')} (random seed "
             f"{asked.runner.seed})"
         )
-    return (
-        f"{what}, for traits in {unit[asked.scale]}. Their standard errors are from {how}, and "
-        "take the traits as fixed."
-    )
+    allowance = "take the traits as fixed"
+    if asked.errors == "full":
+        allowance = "allow for the sampling of individuals"
+        allowance += " and the error in the smoothing" * (
+            shape == "spline" and not asked.replicates
+        )
+    said = f"{what}, for traits in {unit[asked.scale]}."
+    return f"{said} Their standard errors are from {how}, and {allowance}."
 
 
 def failure_notes(found: Mapping[str | None, Found], replicates: int) -> list[str]:

@@ -20,6 +20,9 @@ from fitscape.selection.surface.choosing import Settings, pursue, solve
 from fitscape.selection.surface.solving import Observed, Solved
 from fitscape.tables.errors import EstimationError
 
+# The support at which a peak is marked.
+LIKELY = 0.8
+
 
 @dataclass(frozen=True, eq=False)
 class Turning:
@@ -137,7 +140,8 @@ class Part:
     def _turning(self, search: Search, point: Stationary, inside: bool) -> Turning:
         solved, (means, sds) = self.solved, self.scale
         P = len(solved.estimate.parameters)
-        root = solved.errors(np.eye(P)[P - len(solved.shape) :], lambda estimate: estimate.c)
+        of_shape, wide = np.eye(P)[P - len(solved.shape) :], not solved.shape.ridges
+        root = solved.errors(of_shape, lambda estimate: estimate.c, wide=wide)
         support, ends = search.plausible(point, root, self.settings.runner.seed)
         error = sds * np.linalg.norm(search.jacobian(point) @ root, axis=1)
         value, lower, upper = means + sds * np.vstack([point.z, ends])
@@ -150,7 +154,7 @@ class Part:
     def optimum(self) -> Turning | None:
         """The highest peak that the data support, or failing that the best supported point."""
         peaks = [turning for turning in self.turnings if turning.kind == "peak"]
-        sure = [peak for peak in peaks if peak.support >= 0.8]
+        sure = [peak for peak in peaks if peak.support >= LIKELY]
         return next(iter(sure), None) or max(
             peaks or self.turnings, key=lambda t: t.support, default=None
         )

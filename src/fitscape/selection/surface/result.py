@@ -108,7 +108,7 @@ class Surface(Fitted):
     def gradients(
         self,
         *,
-        errors: str | None = None,
+        errors: str = "full",
         replicates: int | None = None,
         scale: str = "sd",
         definition: str = "average",
@@ -120,22 +120,22 @@ class Surface(Fitted):
         Parameters
         ----------
         errors
-            "delta" or "bootstrap". By default the delta method, or for pursuit the bootstrap.
+            "full" allows for the fit, its smoothing, and the sampling of individuals. "delta" and
+            "bootstrap" take the traits and the smoothing as fixed, as R's gsg does.
         replicates
-            Of the bootstrap; 200 by default. Giving it asks for the bootstrap.
+            Of a parametric bootstrap; 200 by default. With "full", giving it asks for a bootstrap
+            in place of the delta method, as pursuit always does.
         scale
             For traits in units of their "sd" or their "mean", or in their own ("none").
         definition
             "regression" gives instead the least-squares beta of the fitted values, and
             "regression_without_covariates" the same with the covariates left out of that step.
         """
-        errors = errors or ("bootstrap" if replicates or self.shape == "pursuit" else "delta")
-        if one_of("errors", errors, ("delta", "bootstrap")) == "delta" and replicates is not None:
+        if one_of("errors", errors, ("full", "delta", "bootstrap")) == "delta" and replicates:
             raise OptionError("replicates is for the bootstrap. Leave it out, or errors.")
+        count = {"full": self._usual.replicates, "delta": 0, "bootstrap": _REPLICATES}[errors]
         count = (
-            _REPLICATES
-            if replicates is None
-            else whole("replicates", replicates, 20, MOST_REPLICATES)
+            count if replicates is None else whole("replicates", replicates, 20, MOST_REPLICATES)
         )
         one_of("definition", definition, DEFINITIONS)
         asked = Asked(
@@ -152,8 +152,8 @@ class Surface(Fitted):
 
     @property
     def _usual(self) -> Asked:
-        errors = "bootstrap" if self.shape == "pursuit" else "delta"
-        return Asked("average", errors, _REPLICATES, "sd", self._first.settings.runner)
+        replicates = _REPLICATES * (self.shape == "pursuit")
+        return Asked("average", "full", replicates, "sd", self._first.settings.runner)
 
     def _find(self, asked: Asked) -> dict[str | None, Found]:
         return {name: find(part, asked) for name, part in self._parts.items()}
@@ -261,7 +261,7 @@ class Surface(Fitted):
         return replace(self, notes=(), _parts=parts)
 
     def _main_figures(self) -> "pd.Series[float]":
-        found = self._find(replace(self._usual, errors="delta"))
+        found = self._find(replace(self._usual, errors="delta", replicates=0))
         blocks = (b for name, own in found.items() for b in own.blocks(self.traits, name).values())
         return pd.Series(
             {

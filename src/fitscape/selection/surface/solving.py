@@ -107,6 +107,30 @@ class Solved(ABC):
         """(figures, k): how they move with the errors of an aster model's sizes."""
         return None
 
+    @abstractmethod
+    def smoothed(self, theta: Floats) -> "Solved":
+        """With these variances held."""
+
+    @cached_property
+    def wide_root(self) -> Floats:
+        """Like `root`, but allowing for the error in the smoothing.
+
+        A spline that is shrunk straight would otherwise claim to know its curvature exactly. So
+        this is the error of a fit that is one standard error rougher, and the distance to it.
+        """
+        if not (self.shape.smooths and self.effects):
+            return self.root
+        point = self.effects.point
+        errors = point.information.diagonal()[: len(point.theta)] ** -0.5
+        try:
+            rough = self.smoothed(
+                point.theta
+                + np.minimum(errors, 10 + point.theta) * ~point.design.covariance.is_entry
+            )
+        except EstimationError:
+            return self.root
+        return np.column_stack([rough.root, rough.estimate.parameters - self.estimate.parameters])
+
     @property
     def is_robust(self) -> bool:
         """Whether its errors do without the family's variance."""
@@ -126,10 +150,15 @@ class Solved(ABC):
     def aic(self) -> float:
         return 2 * (self.df - self.loglik)
 
-    def errors(self, jacobian: Floats, figures: Callable[[Estimate], Floats]) -> Floats:
+    def errors(
+        self, jacobian: Floats, figures: Callable[[Estimate], Floats], *, wide: bool = False
+    ) -> Floats:
         """(figures, k): a root of their covariance."""
-        sizes = self.through_sizes(figures)
-        return jacobian @ self.root if sizes is None else np.hstack([jacobian @ self.root, sizes])
+        sizes, root = (
+            self.through_sizes(figures),
+            jacobian @ (self.wide_root if wide else self.root),
+        )
+        return root if sizes is None else np.hstack([root, sizes])
 
     def _arranged(self, fixed: Floats, splines: Sequence[Floats]) -> Floats:
         """From the model's coefficients, on the first axis, to the surface's parameters."""
