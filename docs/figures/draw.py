@@ -10,7 +10,6 @@ FIGURES = {
     "birds": ("gradients", "gradients"),
     "scents": ("path", "path"),
     "frogs": ("episodes", "episodes"),
-    "finches": ("surface", "surface"),
     "peas": ("aster", "fitness"),
 }
 

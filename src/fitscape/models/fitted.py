@@ -70,10 +70,7 @@ class Fitted(Result):
 
     @property
     def df(self) -> float:
-        """The number of parameters, counting every variance, zero or not.
-
-        A surface counts its splines and random effects by their effective degrees of freedom.
-        """
+        """The number of parameters, counting every variance, zero or not."""
         return self._fit.df
 
     @property

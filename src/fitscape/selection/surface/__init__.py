@@ -1,1 +1,0 @@
-"""Fitness surfaces of any shape, and the gradients that they imply."""
