@@ -54,5 +54,6 @@ WORKLOADS = {
     "million_rows": lambda: scale("rows", (100_000, 1_000_000), limit=1.5),
     "many_traits": lambda: scale("traits", (2_000, 20_000), limit=1),
     "million_in_groups": lambda: scale("groups", (100_000, 1_000_000), limit=2),
+    "million_on_a_surface": lambda: scale("surface", (100_000, 1_000_000), limit=4),
     "million_lives": lambda: scale("lives", (100_000, 1_000_000), limit=2),
 }

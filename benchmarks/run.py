@@ -2,8 +2,9 @@
 
     python benchmarks/run.py [WORKLOAD ...]
 
-The R peers need Rscript (or $RSCRIPT) with aster, boot and glmmTMB. The Python peers need glmm
-and mixedlm, in this Python or in $PEER_PYTHON. A workload that lacks its peer or data is skipped.
+The R peers need Rscript (or $RSCRIPT) with aster, boot, glmmTMB, gsg and mgcv. The Python peers
+need glmm and mixedlm, in this Python or in $PEER_PYTHON. A workload that lacks its peer or data is
+skipped.
 """
 
 import os
@@ -17,9 +18,12 @@ import aster
 import gradients
 import mixed
 import process
+import surfaces
 from timing import Unavailable
 
-WORKLOADS = gradients.WORKLOADS | mixed.WORKLOADS | aster.WORKLOADS | process.WORKLOADS
+WORKLOADS = (
+    gradients.WORKLOADS | mixed.WORKLOADS | aster.WORKLOADS | surfaces.WORKLOADS | process.WORKLOADS
+)
 
 
 def main(names):

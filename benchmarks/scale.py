@@ -31,6 +31,11 @@ def many_groups(n):
     return lambda: fs.mixed(table, f"y ~ {spline} + ({spline} || group)")
 
 
+def many_on_a_surface(n):
+    table = fs.simulate.surface(n, seed=1)
+    return lambda: fs.surface(table, "fitness", ["trait1", "trait2"], knots=5).gradients()
+
+
 def many_lives(n):
     table = fs.simulate.aster(
         n, NINE_STAGES, means={f"hdct0{y}": 2 for y in YEARS}, blocks=7, seed=1
@@ -40,9 +45,15 @@ def many_lives(n):
 
 
 if __name__ == "__main__":
-    cases = {"rows": many_rows, "traits": many_traits, "groups": many_groups, "lives": many_lives}
+    cases = {
+        "rows": many_rows,
+        "traits": many_traits,
+        "groups": many_groups,
+        "lives": many_lives,
+        "surface": many_on_a_surface,
+    }
     case = cases[sys.argv[1]]
-    case(10_000 if case in (many_groups, many_lives) else 100)()
+    case(10_000 if case not in (many_rows, many_traits) else 100)()
     analysis = case(int(sys.argv[2]))
     start = time.perf_counter()
     analysis()

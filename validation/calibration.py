@@ -9,13 +9,20 @@ import aster_studies
 import mixed_studies
 import numpy as np
 import selection_studies
+import surface_studies
 from joblib import Parallel, delayed
 
-COVERAGE = selection_studies.COVERAGE | mixed_studies.COVERAGE | aster_studies.COVERAGE
+COVERAGE = (
+    selection_studies.COVERAGE
+    | mixed_studies.COVERAGE
+    | aster_studies.COVERAGE
+    | surface_studies.COVERAGE
+)
 FALSE_POSITIVES = (
     selection_studies.FALSE_POSITIVES
     | mixed_studies.FALSE_POSITIVES
     | aster_studies.FALSE_POSITIVES
+    | surface_studies.FALSE_POSITIVES
 )
 
 
@@ -33,7 +40,11 @@ def main(count=2000, start=""):
         for name, study in studies.items():
             if not name.startswith(start):
                 continue
-            has_old = study not in (*selection_studies.NO_CLASSICAL, *aster_studies.NO_CLASSICAL)
+            has_old = study not in (
+                *selection_studies.NO_CLASSICAL,
+                *aster_studies.NO_CLASSICAL,
+                *surface_studies.NO_CLASSICAL,
+            )
             old = f"{rate(study, count, 'classical', -1):.1%}" if has_old else ""
             print(f"| {name} | {rate(study, count, n_jobs=-1):.1%} | {old} |", flush=True)
 

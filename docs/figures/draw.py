@@ -10,6 +10,7 @@ FIGURES = {
     "birds": ("gradients", "gradients"),
     "scents": ("path", "path"),
     "frogs": ("episodes", "episodes"),
+    "finches": ("surface", "surface"),
     "peas": ("aster", "fitness"),
 }
 

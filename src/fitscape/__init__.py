@@ -31,6 +31,10 @@ if TYPE_CHECKING:
     from fitscape.selection.gradients.analysis import gradients
     from fitscape.selection.gradients.result import Gradients
     from fitscape.selection.published import BackProjection, back_project
+    from fitscape.selection.surface.analysis import surface
+    from fitscape.selection.surface.gradients import SurfaceGradients
+    from fitscape.selection.surface.optimum import Optimum
+    from fitscape.selection.surface.result import Surface
     from fitscape.tables.reading import read_table
 
 __all__ = [
@@ -48,9 +52,12 @@ __all__ = [
     "Gradients",
     "LifeHistory",
     "Mixed",
+    "Optimum",
     "OptionError",
     "Result",
     "Stage",
+    "Surface",
+    "SurfaceGradients",
     "__version__",
     "aster",
     "back_project",
@@ -60,6 +67,7 @@ __all__ = [
     "mixed",
     "read_table",
     "simulate",
+    "surface",
 ]
 
 # Loaded on first use, so that `import fitscape` and `fitscape --help` do not wait for pandas.
@@ -73,8 +81,11 @@ _HOMES = {
     "Gradients": "selection.gradients.result",
     "LifeHistory": "models.life.history",
     "Mixed": "models.mixed.result",
+    "Optimum": "selection.surface.optimum",
     "Result": "display.result",
     "Stage": "models.life.stage",
+    "Surface": "selection.surface.result",
+    "SurfaceGradients": "selection.surface.gradients",
     "aster": "models.aster.analysis",
     "back_project": "selection.published",
     "compare": "models.comparison.analysis",
@@ -82,6 +93,7 @@ _HOMES = {
     "gradients": "selection.gradients.analysis",
     "mixed": "models.mixed.analysis",
     "read_table": "tables.reading",
+    "surface": "selection.surface.analysis",
 }
 
 if not TYPE_CHECKING:

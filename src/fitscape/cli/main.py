@@ -22,14 +22,15 @@ app = App(
     result_action="return_value",
 )
 app.command(selection.gradients, sort_key=1)
-app.command(selection.episodes, sort_key=2)
-app.command(selection.back_project, sort_key=3)
-app.command(lives.aster, sort_key=4)
-app.command(models.mixed, sort_key=5)
-app.command(models.compare, sort_key=6)
+app.command(selection.surface, sort_key=2)
+app.command(selection.episodes, sort_key=3)
+app.command(selection.back_project, sort_key=4)
+app.command(lives.aster, sort_key=5)
+app.command(models.mixed, sort_key=6)
+app.command(models.compare, sort_key=7)
 
 
-@app.command(sort_key=9)
+@app.command(sort_key=99)
 def demo(folder: Path = Path("fitscape-demo"), /) -> None:
     """Write simulated example data, and their reports, into a folder.
 

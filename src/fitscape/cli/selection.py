@@ -129,6 +129,55 @@ def episodes(
     files.run(data, lambda file: fs.episodes(file, fitness, traits, **options))
 
 
+def surface(
+    data: Path,
+    /,
+    *,
+    fitness: str,
+    traits: list[str],
+    shape: Literal["spline", "linear", "quadratic", "pursuit"] = "spline",
+    family: Literal["binomial", "negative_binomial", "poisson", "gaussian"] | None = None,
+    random: list[str] | None = None,
+    knots: int | None = None,
+    ridges: int = 1,
+    rows: Rows = _ROWS,
+    resampling: Resampling = _RESAMPLING,
+    files: Files = _FILES,
+) -> None:
+    """Fit and draw a fitness surface. With --replicates, give its gradients by the bootstrap.
+
+    Parameters
+    ----------
+    data
+        A table with a row for each individual.
+    fitness
+        Survival, a count or an amount: a column or an expression. Or a life history (.toml).
+    traits
+        Columns, expressions or ranges of columns.
+    shape
+        Pursuit is a curve along the combination of traits that matters most.
+    family
+        By default it is chosen from fitness, and a note says why.
+    random
+        Columns whose levels each get a random intercept.
+    knots
+        For each trait or ridge. By default there are few, and more if the curve needs them.
+    ridges
+        The number of combinations in pursuit.
+    """
+    options = asdict(rows)
+    options |= {"family": family, "random": random, "knots": knots, "ridges": ridges}
+    if options.pop("cluster"):
+        raise fs.OptionError("A surface takes rows that are not independent as --random.")
+    options |= {"seed": resampling.seed, "n_jobs": resampling.n_jobs}
+
+    def analyse(file: object) -> "Result":
+        fit = fs.surface(file, fitness, traits, shape, **options)
+        return fit if resampling.replicates is None else fit.gradients(**asdict(resampling))
+
+    files.run(data, analyse)
+
+
 def back_project(
     loadings: Path,
     /,

@@ -23,6 +23,8 @@ _PAPERS = {
     "of directional selection: how strong is strong? Evolution 58:2133–2143.",
     "Hoerl and Kennard 1970": "Hoerl, A. E., and R. W. Kennard. 1970. Ridge regression: biased "
     "estimation for nonorthogonal problems. Technometrics 12:55–67.",
+    "Janzen and Stern 1998": "Janzen, F. J., and H. S. Stern. 1998. Logistic regression for "
+    "empirical studies of multivariate selection. Evolution 52:1564–1571.",
     "Lande and Arnold 1983": "Lande, R., and S. J. Arnold. 1983. The measurement of selection on "
     "correlated characters. Evolution 37:1210–1226.",
     "MacKinnon and White 1985": "MacKinnon, J. G., and H. White. 1985. Some heteroskedasticity-"
@@ -33,6 +35,8 @@ _PAPERS = {
     "Mitchell-Olds and Shaw 1987": "Mitchell-Olds, T., and R. G. Shaw. 1987. Regression analysis "
     "of natural selection: statistical inference and biological interpretation. Evolution "
     "41:1149–1161.",
+    "Morrissey and Sakrejda 2013": "Morrissey, M. B., and K. Sakrejda. 2013. Unification of "
+    "regression-based methods for the analysis of natural selection. Evolution 67:2094–2100.",
     "Nelder and Wedderburn 1972": "Nelder, J. A., and R. W. M. Wedderburn. 1972. Generalized "
     "linear models. Journal of the Royal Statistical Society A 135:370–384.",
     "Phillips and Arnold 1989": "Phillips, P. C., and S. J. Arnold. 1989. Visualizing "
@@ -44,6 +48,10 @@ _PAPERS = {
     "matrix of quadratic and correlational selection gradients. Evolution 64:1076–1085.",
     "Satterthwaite 1946": "Satterthwaite, F. E. 1946. An approximate distribution of estimates "
     "of variance components. Biometrics Bulletin 2:110–114.",
+    "Schluter 1988": "Schluter, D. 1988. Estimating the form of natural selection on a "
+    "quantitative trait. Evolution 42:849–861.",
+    "Schluter and Nychka 1994": "Schluter, D., and D. Nychka. 1994. Exploring fitness surfaces. "
+    "American Naturalist 143:597–616.",
     "Self and Liang 1987": "Self, S. G., and K.-Y. Liang. 1987. Asymptotic properties of maximum "
     "likelihood estimators and likelihood ratio tests under nonstandard conditions. Journal of the "
     "American Statistical Association 82:605–610.",
@@ -57,6 +65,9 @@ _PAPERS = {
     "longitudinal mixed effects model. Biometrics 50:1171–1177.",
     "Wade and Kalisz 1989": "Wade, M. J., and S. Kalisz. 1989. The additive partitioning of "
     "selection gradients. Evolution 43:1567–1569.",
+    "Wood 2011": "Wood, S. N. 2011. Fast stable restricted maximum likelihood and marginal "
+    "likelihood estimation of semiparametric generalized linear models. Journal of the Royal "
+    "Statistical Society B 73:3–36.",
 }
 
 

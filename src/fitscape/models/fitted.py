@@ -70,7 +70,10 @@ class Fitted(Result):
 
     @property
     def df(self) -> float:
-        """The number of parameters, counting every variance, zero or not."""
+        """The number of parameters, counting every variance, zero or not.
+
+        A surface counts its splines and random effects by their effective degrees of freedom.
+        """
         return self._fit.df
 
     @property

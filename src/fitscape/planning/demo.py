@@ -18,6 +18,7 @@ from fitscape.models.life.stage import Stage
 from fitscape.models.mixed.analysis import mixed
 from fitscape.selection.episodes.analysis import episodes
 from fitscape.selection.gradients.analysis import gradients
+from fitscape.selection.surface.analysis import surface
 from fitscape.tables.errors import OptionError
 
 
@@ -83,6 +84,19 @@ def examples() -> Iterator[Example]:
         ),
         gradients,
         {"fitness": "fruits", "traits": traits},
+    )
+
+    finches = simulate.surface(1500, traits=["depth_mm", "length_mm"], seed=8)
+    finches = finches.assign(
+        depth_mm=11 + 1.2 * finches["depth_mm"], length_mm=12 + finches["length_mm"]
+    )
+    yield Example(
+        "finches",
+        "What is the shape of selection on the beak?",
+        "True peaks: depth 9.8 with length 11.5, and depth 12.2 with length 12.5.",
+        finches.rename(columns={"fitness": "survived"}).round(2),
+        surface,
+        {"fitness": "survived", "traits": ["depth_mm", "length_mm"]},
     )
 
     pathway = np.repeat([0, 1, 2], [5, 4, 3])

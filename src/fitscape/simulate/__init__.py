@@ -6,5 +6,6 @@ Each returns a pandas table whose `attrs` hold `simulated=True` and the `truth`.
 from fitscape.simulate.lives import aster
 from fitscape.simulate.records import mixed
 from fitscape.simulate.selection import episodes, gradients
+from fitscape.simulate.surfaces import surface
 
-__all__ = ["aster", "episodes", "gradients", "mixed"]
+__all__ = ["aster", "episodes", "gradients", "mixed", "surface"]

@@ -93,6 +93,8 @@ def _named(given: tuple[Fitted | Mapping[str, Fitted], ...]) -> dict[str, Fitted
 def _kind(named: dict[str, Fitted]) -> Any:
     """The module that knows these fits. That for mixed models loads Numba, so it waits."""
     kinds = {type(fit).__name__.lower() for fit in named.values()}
+    if "surface" in kinds:
+        raise OptionError("A surface compares its own shapes by AIC. Print it, or see its fits.")
     if len(kinds) > 1:
         raise OptionError("A mixed model and an aster model cannot be compared. Give one kind.")
     return import_module(f"fitscape.models.comparison.{kinds.pop()}")

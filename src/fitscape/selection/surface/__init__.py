@@ -1,0 +1,1 @@
+"""Fitness surfaces of any shape, and the gradients that they imply."""

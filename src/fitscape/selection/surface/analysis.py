@@ -1,0 +1,172 @@
+"""fs.surface: from the user's request to the result."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fitscape.engine.replicates import DEFAULT_SEED, Runner
+from fitscape.models.mixed.response import FAMILIES, IN_WORDS
+from fitscape.models.sample import Request, Sample, gather
+from fitscape.selection.describing import Study
+from fitscape.selection.groups import gathered, none_left, skipped_notes
+from fitscape.selection.population import Population, Scaling, Target
+from fitscape.selection.regression import Regression
+from fitscape.selection.settings import Uncertainty
+from fitscape.selection.surface.account import cautions
+from fitscape.selection.surface.choosing import SHAPES, Settings, solve
+from fitscape.selection.surface.part import Part
+from fitscape.selection.surface.result import Surface
+from fitscape.selection.surface.solving import Observed
+from fitscape.tables.errors import DataError, EstimationError, OptionError
+from fitscape.tables.options import Names, one_of, whole
+from fitscape.tables.wording import shown
+
+if TYPE_CHECKING:
+    import os
+
+    from fitscape.models.life.history import LifeHistory
+
+MOST_TRAITS = 30
+MOST_COLUMNS = 400
+
+
+def surface(
+    data: object,
+    fitness: "str | LifeHistory | os.PathLike[str]",
+    traits: Names,
+    shape: str = "spline",
+    *,
+    family: str | None = None,
+    by: Names | None = None,
+    covariates: Names | None = None,
+    random: Names | None = None,
+    where: str | None = None,
+    missing_fitness: str | None = None,
+    knots: int | None = None,
+    ridges: int = 1,
+    seed: int = DEFAULT_SEED,
+    n_jobs: int | None = None,
+) -> Surface:
+    """Fit expected fitness as a function of traits, to draw it and to turn it into gradients.
+
+    Parameters
+    ----------
+    fitness
+        Survival, a count or an amount: a column or an expression. Or a LifeHistory, or its file.
+    shape
+        "spline": a penalised curve for one trait, a tensor product for two, and a sum of curves
+        for more. "linear" or "quadratic", on the scale of the link. "pursuit": a curve along the
+        combination of traits that matters most.
+    family
+        "binomial", "negative_binomial", "poisson" or "gaussian". By default it is binomial for 0
+        or 1, negative binomial for other whole numbers, and otherwise Gaussian.
+    by
+        Columns that define groups, each of which gets its own surface.
+    random
+        Columns whose levels each get a random intercept, such as families or plots.
+    knots
+        For each trait or ridge. By default there are few, and more if the curve needs them.
+    ridges
+        The number of combinations in pursuit.
+
+    The other keywords are those of `gradients`.
+    """
+    request = Request.of(
+        where, missing_fitness, fitness, traits=traits, by=by, covariates=covariates, random=random
+    )
+    if len(request.fitness) > 1:
+        raise OptionError("fitness takes one column, or a LifeHistory for several stages.")
+    if family is not None and (one_of("family", family, FAMILIES) and request.life):
+        raise OptionError("Each stage of a life history has its own family. Leave family out.")
+    one_of("shape", shape, SHAPES[1:])
+    sample, runner = gather(data, request), Runner(seed, n_jobs)
+    settings = _settings(shape, knots, ridges, len(sample.request.traits), runner)
+    family, why = _family(sample, family)
+    population = Population.of(sample, sample.fitness[:, 0], Scaling())
+
+    parts: dict[str | None, Part] = {}
+    places, skipped = {}, {}
+    for name, rows in zip(population.group_names, population.slices, strict=True):
+        key = name if request.by else None
+        try:
+            observed = _observed(sample, population.take(rows), rows, family)
+            parts[key] = Part(solve(observed, settings), settings)
+        except EstimationError as reason:
+            if not request.by:
+                dropped = [note for note in sample.notes if note.startswith("Dropped")]
+                raise type(reason)(" ".join([str(reason), *dropped])) from None
+            skipped[name] = reason
+        places[key] = sample.reader.order[rows]
+    if not parts:
+        raise none_left(skipped)
+
+    with np.errstate(all="ignore"):
+        own = gathered({name: cautions(part) for name, part in parts.items()})
+    uncertainty = Uncertainty("jackknife", 0, runner)
+    study = Study(
+        sample.request, sample.origin, Scaling(), uncertainty, sample.dropped, len(skipped)
+    )
+    n = sum(len(part.population.W) for part in parts.values())
+    notes = (*sample.notes, *why, *skipped_notes(skipped), *own)
+    return Surface(n, notes, sample.origin, study, parts, sample.reader, places)
+
+
+def _settings(shape: str, knots: int | None, ridges: int, k: int, runner: Runner) -> Settings:
+    if k > MOST_TRAITS:
+        raise OptionError(
+            f"A surface takes at most {MOST_TRAITS} traits, and there are {k:,}. Use fewer, or "
+            "gradients with components."
+        )
+    if shape == "pursuit" and k < 2:
+        raise OptionError("Pursuit combines traits, and there is only one. Use the shape 'spline'.")
+    if whole("ridges", ridges, 1, max(min(k - 1, 3), 1)) > 1 and shape != "pursuit":
+        raise OptionError("ridges belongs to the shape 'pursuit'. Leave it out, or set shape.")
+    if knots is not None:
+        if shape not in ("spline", "pursuit"):
+            raise OptionError(f"A {shape} surface has no knots. Leave them out, or set shape.")
+        whole("knots", knots, 3, int(MOST_COLUMNS**0.5) if k == 2 else min(MOST_COLUMNS // k, 60))
+    return Settings(shape, knots, int(ridges), runner)
+
+
+def _family(sample: Sample, family: str | None) -> tuple[str, list[str]]:
+    """And a note that says why, if it was chosen."""
+    if sample.lives:
+        return "aster", []
+    W, name = sample.fitness[:, 0], sample.request.fitness[0]
+    fractions, large = np.rint(W) != W, W > 1
+    if family is None:
+        family, why = "binomial", "is 0 or 1"
+        if fractions.any():
+            family, why = "gaussian", "is a measurement"
+        elif large.any():
+            family, why = "negative_binomial", "is a count, which may vary more than Poisson counts"
+        return family, [
+            f"The family is {IN_WORDS[family]} because {name} {why}. Set family to change that."
+        ]
+    if family != "gaussian" and (bad := fractions | (large & (family == "binomial"))).any():
+        raise DataError(
+            f"{shown(name)} is {W[bad.argmax()]:g} in row {sample.rows[bad.argmax()]}, but the "
+            f"{IN_WORDS[family]} family takes "
+            f"{'0 or 1' if family == 'binomial' else 'whole numbers'}. Leave family out; for "
+            "survivors among several, use a LifeHistory with a root."
+        )
+    return family, []
+
+
+def _observed(sample: Sample, population: Population, rows: slice, family: str) -> Observed:
+    """Raises if even a linear surface is beyond these rows."""
+    target = Target(population)
+    target.check_traits()
+    Regression.of(target, quadratic=False)
+    target.check_fitness()
+    random = {
+        k: labels.take(rows) for k, labels in zip(sample.request.random, sample.random, strict=True)
+    }
+    for name, labels in random.items():
+        levels = len(labels.levels)
+        if levels < 2 or (levels == target.n and family in ("gaussian", "binomial")):
+            raise EstimationError(
+                f"{shown(name)} has {'only one level' if levels < 2 else 'a level for each row'}, "
+                "so its variance cannot be estimated. Leave it out of random."
+            )
+    return Observed(population, sample.request.fitness[0], family, random)

@@ -1,0 +1,147 @@
+"""A surface of survival, a count or an amount, as a mixed model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fitscape._arrays import Floats
+from fitscape.engine.likelihood.fitting import Start
+from fitscape.engine.surfaces.averages import Estimate
+from fitscape.engine.surfaces.links import OneStage
+from fitscape.engine.surfaces.shapes import Shape
+from fitscape.models.mixed import fit as mixed
+from fitscape.models.mixed.model import Extras, Model
+from fitscape.models.mixed.response import Distribution
+from fitscape.models.mixed.scaling import Scaled
+from fitscape.models.random.effects import RandomEffects
+from fitscape.models.random.groupings import Grouping
+from fitscape.models.terms import Design
+from fitscape.selection.surface.solving import Observed, Solved
+from fitscape.tables.errors import EstimationError
+
+# Along a direction of recession that moves each certain row by 1 or more.
+_CERTAIN = 40.0
+
+
+@dataclass(frozen=True, eq=False)
+class ByMixed(Solved):
+    fit: mixed.Fit
+
+    @staticmethod
+    def of(
+        observed: Observed, shape: Shape, X: Floats, terms: list[Grouping], like: Solved | None
+    ) -> "ByMixed":
+        population, family = observed.population, observed.family
+        W, n = population.W, len(population.W)
+        names = ["(Intercept)", *population.covariate_names, *["the traits"] * len(X)]
+        fixed = Design.of(np.concatenate([np.ones((1, n)), observed.points.covariates, X]), names)
+        model = Model(
+            *("", family, observed.name, W, np.ones(n), fixed, np.zeros(n), tuple(terms)),
+            *(None, None, population.rows, pd.RangeIndex(n), Extras([], {}, None, None), None, ()),
+        )
+        restricted = family == "gaussian" or bool(shape.smooths)
+        start = None
+        if isinstance(like, ByMixed) and shape.smooths and like.fit.scaled.pool is None:
+            point = like.fit.point
+            start = Start(point.theta, point.own, point.eta, held=True)
+        try:
+            scaled = Scaled.of(model)
+            start = start if scaled.pool is None else None
+            fit = mixed.Fit.of(scaled, W, restricted=restricted, nodes=1, start=start)
+        except EstimationError as error:
+            if "separation" not in str(error):
+                raise
+            raise EstimationError(
+                f"No finite surface of this shape exists: {observed.name} is predicted perfectly "
+                "in every row (separation). Use fewer traits or a simpler shape."
+            ) from None
+        return ByMixed(observed, shape, fit)._checked()
+
+    def _checked(self) -> "ByMixed":
+        if (direction := self.fit.scaled.recession) is not None:
+            self._check_finite(direction)
+        return self
+
+    @property
+    def effects(self) -> RandomEffects:
+        return self.fit.random
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        direction = self.fit.scaled.recession
+        beta = self.fit.beta + (0 if direction is None else _CERTAIN * direction)
+        return self._estimate(OneStage(self.observed.family), beta, self.effects)
+
+    @cached_property
+    def _model_root(self) -> Floats:
+        of_beta, of_splines = self.effects.joint_root(len(self.shape.smooths))
+        return self._arranged(self.fit.unit * self.fit.scaled.fixed.weights @ of_beta, [of_splines])
+
+    @cached_property
+    def _influence(self) -> tuple[Floats, Floats]:
+        """Each row's weighted columns, where the parameters' covariance is I; and its leverage."""
+        points, expected = self.observed.points, self.fit.distribution()
+        X = np.concatenate(
+            [np.ones((1, len(self.fit.y))), points.covariates, self.shape.columns(points.z)]
+        )
+        weights = expected.slope**2 / np.maximum(expected.variance, 1e-300)
+        Q = self._model_root.T @ X * np.sqrt(weights)
+        return Q, np.minimum(np.einsum("kn,kn->n", Q, Q), 0.99)
+
+    @property
+    def is_robust(self) -> bool:
+        """Fitness seldom has the variance of these families, so their errors do not assume it."""
+        return self.observed.family in ("gaussian", "poisson") and not self.observed.random
+
+    @cached_property
+    def root(self) -> Floats:
+        if not self.is_robust:
+            return self._model_root
+        # HC3 for the data's part. The penalty's part, which allows for smoothing bias, is kept.
+        Q, leverage = self._influence
+        middle = np.eye(len(Q)) + Q * ((self.residuals / (1 - leverage)) ** 2 - 1) @ Q.T
+        values, axes = np.linalg.eigh(middle)
+        return np.asarray(self._model_root @ axes * np.sqrt(np.maximum(values, 0)))
+
+    @cached_property
+    def loglik(self) -> float:
+        fit = self.fit
+        if self.observed.family != "gaussian":
+            return fit.point.given_effects
+        variance = np.mean((fit.y - fit.distribution().mean) ** 2)
+        return float(-len(fit.y) / 2 * (np.log(2 * np.pi * variance) + 1))
+
+    @property
+    def unpenalised(self) -> int:
+        return len(self.fit.scaled.design.X) + len(self.fit.point.own)
+
+    @cached_property
+    def uncertain(self) -> Floats:
+        return np.isfinite(self.fit.fixed_part(self.fit.model.fixed.columns)).astype(np.float64)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        expected = self.fit.distribution()
+        return (self.fit.y - expected.mean) / np.sqrt(np.maximum(expected.variance, 1e-300))
+
+    @cached_property
+    def _expected(self) -> Distribution:
+        return self.fit.distribution()
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        if self.observed.family != "gaussian" or self.observed.random:
+            return self._expected.draw(rng)
+        # Random signs on each row's own residual keep its variance.
+        spread = (self.fit.y - self._expected.mean) / np.sqrt(1 - self._influence[1])
+        return np.asarray(self._expected.mean + spread * rng.choice([-1, 1], len(spread)))
+
+    def refit(self, y: Floats) -> "ByMixed":
+        return replace(self, fit=self.fit.refit(y, held=bool(self.shape.smooths)))._checked()
+
+    def smoothed(self, theta: Floats) -> "ByMixed":
+        fit, start = self.fit, Start(theta, self.fit.point.own, self.fit.point.eta, held=True)
+        return replace(
+            self, fit=mixed.Fit.of(fit.scaled, fit.y, restricted=True, nodes=1, start=start)
+        )

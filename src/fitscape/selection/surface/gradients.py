@@ -1,0 +1,277 @@
+"""The gradients of a fitted surface."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from fitscape._arrays import Floats
+from fitscape.display.account import Account
+from fitscape.display.result import Plot, Result
+from fitscape.display.tidy import Block, estimates_grid
+from fitscape.engine.estimates import Estimates
+from fitscape.engine.replicates import Runner
+from fitscape.engine.surfaces.averages import Estimate, Runs
+from fitscape.selection.describing import direction, sentence
+from fitscape.selection.regression import Pairs, two_valued
+from fitscape.selection.surface.part import Part
+from fitscape.tables.errors import OptionError
+from fitscape.tables.wording import counted
+
+DEFINITIONS = ("average", "regression", "regression_without_covariates")
+_KEPT_CELLS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Asked:
+    definition: str
+    errors: str
+    replicates: int
+    """0 for the delta method."""
+    scale: str
+    runner: Runner
+
+
+@dataclass(frozen=True)
+class Found:
+    """For one population."""
+
+    estimates: dict[str, Estimates]
+    means: Floats
+    sds: Floats
+    failures: int
+
+    def blocks(self, traits: tuple[str, ...], group: str | None) -> dict[str, Block]:
+        terms = {"beta": list(traits), "gamma": Pairs.of(len(traits)).names(traits)}
+        return {k: Block(k, terms[k], group, e) for k, e in self.estimates.items()}
+
+
+def find(part: Part, asked: Asked) -> Found:
+    solved, points, (means, sds) = part.solved, part.observed.points, part.scale
+    statistic = (
+        _Averages(part) if asked.definition == "average" else _Regression(part, asked.definition)
+    )
+    k, pairs, failures = len(points.z), Pairs.of(len(points.z)), 0
+    with np.errstate(all="ignore"):
+        value, jacobian = statistic(solved.estimate, not asked.replicates)
+        if asked.replicates:
+            root, failures = _bootstrap(part, statistic, asked, len(value))
+        else:
+            root = solved.errors(
+                jacobian, lambda e: statistic(e, False)[0], wide=asked.errors == "full"
+            )
+        if asked.errors == "full":
+            root = np.hstack(
+                [root, _sampling(part, statistic.influence(value), value, asked.scale)]
+            )
+
+    if len(value) > k:
+        # A trait with two values has no curvature, whatever the link suggests.
+        flat = k + np.flatnonzero(two_valued(points.z.T))
+        value[flat], root[flat] = np.nan, np.nan
+    unit = {"sd": sds, "mean": means, "none": np.ones(k)}[asked.scale] / sds
+    parts = {"beta": (slice(k), unit), "gamma": (slice(k, None), unit[pairs.i] * unit[pairs.j])}
+    df = max(len(part.population.W) - solved.df, 1)
+    estimates = {
+        name: Estimates.from_variance(
+            value[own] * by, root[own] @ root[own].T * np.outer(by, by), df
+        )
+        for name, (own, by) in parts.items()
+        if len(value[own])
+    }
+    return Found(estimates, means, sds, failures)
+
+
+def _bootstrap(
+    part: Part, statistic: "_Averages | _Regression", asked: Asked, width: int
+) -> tuple[Floats, int]:
+    """A root of the covariance, and the number of refits that failed."""
+
+    def replicate(_: range, rng: np.random.Generator) -> dict[str, Floats]:
+        return {
+            "all": statistic(part.refitted(part.solved.draw(rng), rng).solved.estimate, False)[0]
+        }
+
+    draws = asked.runner.run(replicate, asked.replicates, {"all": width}, label="Refits")["all"]
+    kept = draws[np.isfinite(draws).all(axis=1)]
+    if 2 * len(kept) <= len(draws):
+        return np.full((width, 1), np.nan), len(draws) - len(kept)
+    return (kept - kept.mean(axis=0)).T / np.sqrt(len(kept) - 1), len(draws) - len(kept)
+
+
+def _sampling(part: Part, influence: Floats, value: Floats, scale: str) -> Floats:
+    """A root of the covariance that comes from which individuals were caught.
+
+    Each has its `influence` on the averages, and also moves the unit of each trait.
+    """
+    z, (means, sds), pairs = part.observed.points.z, part.scale, Pairs.of(len(part.scale[0]))
+    unit = {"sd": (z**2 - 1) / 2, "mean": z * (sds / means)[:, None], "none": 0 * z}[scale]
+    shares = np.vstack([unit, unit[pairs.i] + unit[pairs.j]])[: len(value)]
+    influence = influence + value[:, None] * shares / z.shape[1]
+    if labels := next(iter(part.observed.random.values()), None):
+        influence = np.array([np.bincount(labels.codes, row) for row in influence])
+    values, axes = np.linalg.eigh(np.nan_to_num(influence @ influence.T))
+    return np.asarray(axes * np.sqrt(np.maximum(values, 0)))
+
+
+class _Averages:
+    def __init__(self, part: Part) -> None:
+        self.points, self.fitted = part.observed.points, part.solved.estimate
+        small = len(self.fitted.shape) * self.points.z.shape[1] < _KEPT_CELLS
+        self.kept = list(self.points.derivatives(self.fitted.shape)) if small else None
+
+    def _runs(self, estimate: Estimate) -> Runs:
+        same = estimate.shape is self.fitted.shape
+        return self.kept if self.kept and same else self.points.derivatives(estimate.shape)
+
+    def __call__(self, estimate: Estimate, jacobian: bool) -> tuple[Floats, Floats]:
+        value, slopes = estimate.gradients(self.points, self._runs(estimate), jacobian=jacobian)
+        return value[1:], slopes[1:]
+
+    def influence(self, value: Floats) -> Floats:
+        terms = np.hstack(list(self.fitted.contributions(self.points, self._runs(self.fitted))))
+        return np.asarray((terms[1:] - np.outer(value, terms[0])) / terms[0].sum())
+
+
+class _Regression:
+    """Least squares of relative fitted fitness on the traits (Shaw et al. 2008)."""
+
+    def __init__(self, part: Part, definition: str) -> None:
+        self.points = points = part.observed.points
+        ones = np.ones((1, points.z.shape[1]))
+        X = np.concatenate([points.z, ones, *[points.covariates] * (definition == "regression")])
+        self.pulls = np.vstack([ones / ones.size, np.linalg.pinv(X.T)[: len(points.z)]])
+        self.X, self.fitted = X, part.solved.fitted
+
+    def influence(self, value: Floats) -> Floats:
+        w = self.fitted / self.fitted.mean()
+        left = w - np.linalg.lstsq(self.X.T, w)[0] @ self.X
+        return np.asarray(self.pulls[1:] * left - np.outer(value, w - 1) / len(w))
+
+    def __call__(self, estimate: Estimate, jacobian: bool) -> tuple[Floats, Floats]:
+        u, J = map(np.concatenate, zip(*estimate.each(self.points, estimate.random), strict=True))
+        sums, slopes = self.pulls @ u, self.pulls @ J
+        beta = sums[1:] / sums[0]
+        return beta, (slopes[1:] - np.outer(beta, slopes[0])) / sums[0]
+
+
+def sentence_for(asked: Asked, shape: str) -> str:
+    what = (
+        "Selection gradients are the first (β) and second (γ) derivatives of expected fitness, "
+        "averaged over the individuals and divided by mean expected fitness (Janzen and Stern "
+        "1998; Morrissey and Sakrejda 2013)"
+        if asked.definition == "average"
+        else "Selection gradients are the least-squares slopes of relative expected fitness on "
+        f"the traits, {'with' if asked.definition == 'regression' else 'without'} any covariates "
+        "(Shaw et al. 2008)"
+    )
+    unit = {
+        "sd": "standard deviations",
+        "mean": "multiples of their means",
+        "none": "their own units",
+    }
+    how = "the delta method"
+    if asked.replicates:
+        held = {"spline": ", with the smoothing held", "pursuit": ", with the ridges sought afresh"}
+        how = (
+            f"{asked.replicates:,} refits to simulated fitness{held.get(shape, '')} (random seed "
+            f"{asked.runner.seed})"
+        )
+    allowance = "take the traits as fixed"
+    if asked.errors == "full":
+        allowance = "allow for the sampling of individuals"
+        allowance += " and the error in the smoothing" * (
+            shape == "spline" and not asked.replicates
+        )
+    said = f"{what}, for traits in {unit[asked.scale]}."
+    return f"{said} Their standard errors are from {how}, and {allowance}."
+
+
+def failure_notes(found: Mapping[str | None, Found], replicates: int) -> list[str]:
+    if not (failures := sum(own.failures for own in found.values())):
+        return []
+    total = counted(replicates * len(found), "refit")
+    return [
+        f"Of {total}, {failures:,} failed and were left out. Where most did, no error is given."
+    ]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SurfaceGradients(Result):
+    """Selection gradients on relative fitness, from a surface. With `by`, see `groups`."""
+
+    traits: tuple[str, ...]
+    scale: str
+    _found: dict[str | None, Found]
+    _subtitle: str
+    _methods: str
+
+    @property
+    def groups(self) -> "dict[str, SurfaceGradients]":
+        return {k: replace(self, _found={k: v}) for k, v in self._found.items() if k is not None}
+
+    @property
+    def _only(self) -> Found:
+        if len(self._found) > 1:
+            raise OptionError("Each group has its own gradients. Use tidy(), or one of groups.")
+        return next(iter(self._found.values()))
+
+    @property
+    def beta(self) -> "pd.Series[float]":
+        return pd.Series(self._only.estimates["beta"].value, self.traits, name="beta", copy=True)
+
+    @property
+    def beta_covariance(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            self._only.estimates["beta"].covariance, self.traits, self.traits, copy=True
+        )
+
+    @property
+    def gamma(self) -> pd.DataFrame | None:
+        """Second derivatives, so the diagonal needs no doubling. None for a regression."""
+        if (gamma := self._only.estimates.get("gamma")) is None:
+            return None
+        k = len(self.traits)
+        return pd.DataFrame(Pairs.of(k).matrix(gamma.value, k), self.traits, self.traits)
+
+    @property
+    def trait_means(self) -> "pd.Series[float]":
+        return pd.Series(self._only.means, self.traits, name="mean", copy=True)
+
+    @property
+    def trait_sds(self) -> "pd.Series[float]":
+        return pd.Series(self._only.sds, self.traits, name="sd", copy=True)
+
+    def _of(self, quantity: str) -> list[Block]:
+        blocks = (found.blocks(self.traits, name) for name, found in self._found.items())
+        return [own[quantity] for own in blocks if quantity in own]
+
+    def _blocks(self) -> Iterator[Block]:
+        yield from self._of("beta") + self._of("gamma")
+        for name, found in self._found.items():
+            yield Block("trait_mean", self.traits, name, Estimates.bare(found.means))
+            yield Block("trait_sd", self.traits, name, Estimates.bare(found.sds))
+
+    def _account(self) -> Account:
+        findings = [
+            sentence(f"in {name}, " * bool(name) + direction(found.estimates["beta"], self.traits))
+            for name, found in list(self._found.items())[:8]
+        ]
+        titles = {"beta": "Directional gradients (beta)", "gamma": "Quadratic gradients (gamma)"}
+        tables = [estimates_grid(title, own) for k, title in titles.items() if (own := self._of(k))]
+        return Account(
+            "Gradients of a fitness surface", self._subtitle, findings, tables, self._methods
+        )
+
+    def _plots(self) -> Mapping[str, Plot]:
+        from fitscape.display.forest import forest
+
+        return {
+            name: Plot(
+                partial(forest, {f"Gradient {letter}": own}), f"{letter}, with 95% intervals."
+            )
+            for name, letter in (("beta", "β"), ("gamma", "γ"))
+            if (own := self._of(name))
+        }
