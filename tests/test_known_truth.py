@@ -3,6 +3,7 @@
 import calibration
 import numpy as np
 import pytest
+import surface_studies
 from helpers import pick
 
 import fitscape as fs
@@ -15,6 +16,11 @@ SLACK = 3 * np.sqrt(0.05 * 0.95 / STUDIES)
 @pytest.mark.parametrize("name", calibration.COVERAGE)
 def test_intervals_cover(name):
     assert abs(calibration.rate(calibration.COVERAGE[name], STUDIES) - 0.95) < SLACK
+
+
+@pytest.mark.parametrize("name", surface_studies.KNOWN_LONG)
+def test_cautious_intervals_cover_at_least(name):
+    assert calibration.rate(surface_studies.KNOWN_LONG[name], STUDIES) > 0.95
 
 
 @pytest.mark.parametrize("name", calibration.FALSE_POSITIVES)

@@ -197,6 +197,11 @@ def test_groups_are_fitted_apart():
     assert_allclose(fit.predict(table.query("block < 3")), fit.predict())
     with pytest.raises(fs.DataError, match="has no surface"):
         fit.predict(table)
+    with pytest.raises(fs.DataError, match="has no surface"):
+        fit.groups["1"].predict({"a": [0], "block": [2]})
+    new = pd.DataFrame({"a": [0, 1, 0.5], "block": [2, 1, 2]}, index=[7, 8, 9])
+    assert fit.landscape(new)["group"].to_dict() == {7: "2", 8: "1", 9: "2"}
+    assert_allclose(fit.landscape(new)["estimate"][[7, 9]], alone.landscape(new)["estimate"][::2])
 
 
 @pytest.mark.parametrize("fitness", ["alive", fs.LifeHistory([fs.Stage("alive", "bernoulli")])])
@@ -209,6 +214,45 @@ def test_a_block_in_which_all_died(fitness, shape):
     rest = fs.surface(table, "alive", "c", shape, where="plot > 2")
     assert says(fit, "certain in 40 rows")
     assert_allclose(fit.predict({"c": [0, 1]}), rest.predict({"c": [0, 1]}), atol=0.01)
+
+
+def test_a_bootstrap_keeps_the_error_in_the_smoothing():
+    table = fs.simulate.surface(300, peaks=[[0.0]], heights=[0], floor=0.4, seed=2)
+    fit = fs.surface(table, "fitness", "trait1", replicates=200)
+    delta = fs.surface(table, "fitness", "trait1").gradients()
+    held = fit.gradients(errors="bootstrap")
+    errors = [pick(found, "gamma", "std_error").item() for found in (held, delta, fit)]
+    assert errors[0] < errors[1] / 2
+    assert errors[2] == pytest.approx(errors[1], rel=0.1)
+
+
+@pytest.mark.parametrize("shape", ["spline", "quadratic"])
+def test_a_trait_with_three_values_gets_the_slope_between_them(shape, rng):
+    stage = rng.choice([1, 2, 3], 900, p=[0.5, 0.1, 0.4])
+    table = {"stage": stage, "w": rng.poisson(np.array([0, 20, 3, 9])[stage])}
+    fit = fs.surface(table, "w", "stage", shape)
+    assert_allclose(pick(fit, "beta"), pick(fit, "least_squares_beta"), rtol=0.01)
+    assert pick(fit, "gamma").isna().all()
+    assert_allclose(fit.predict({"stage": [1, 2, 3]})["estimate"], [20, 3, 9], rtol=0.15)
+
+
+def test_an_outlier_does_not_put_a_peak_among_the_data(rng):
+    a = np.append(rng.normal(size=200), 12)
+    table = {"a": a, "w": 60 - (a - 6) ** 2 / 2 + rng.random(201)}
+    top = fs.surface(table, "w", "a", "quadratic").optimum()
+    assert (top.kind, top.inside, top.clear) == ("peak", False, False)
+    assert fs.surface(table, "w", "a").optimum().kind == "none"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_survivors_within_sharp_limits(seed):
+    a = np.random.default_rng(seed).normal(size=300)
+    fit = fs.surface({"a": a}, "abs(a) < 1", "a")
+    assert says(fit, "separation")
+    found = fit.predict({"a": [-1.5, 0, 1.5]})
+    assert_allclose(found["estimate"], [0, 1, 0], atol=0.01)
+    assert (found["upper"] - found["lower"]).max() < 0.1
+    assert "downward curve along a" in " ".join(repr(fit).split())
 
 
 def test_no_result_depends_on_units_or_order():

@@ -31,7 +31,7 @@ def rate(study, count, errors="jackknife", n_jobs=1):
 
 
 def main(count=2000, start=""):
-    intervals = COVERAGE | aster_studies.KNOWN_SHORT
+    intervals = COVERAGE | aster_studies.KNOWN_SHORT | surface_studies.KNOWN_LONG
     for title, studies in (
         ("95% interval covers", intervals),
         ("5% test rejects", FALSE_POSITIVES),

@@ -37,7 +37,7 @@ def noise(seed, individuals, traits):
 
 
 def false_peak(seed, errors):
-    return fs.surface(noise(seed, 300, 2), "fitness", TRAITS).optimum().support >= 0.95
+    return fs.surface(noise(seed, 300, 1), "fitness", "trait1").optimum().clear
 
 
 def false_ridge(seed, errors):
@@ -59,13 +59,16 @@ COVERAGE = {
     "surface beta, amounts, n = 300": partial(
         gradient, individuals=300, quantity="beta", **AMOUNTS
     ),
+    "surface optimum, quadratic, n = 600": peak,
+}
+# Its interval is longer than it need be, as docs/validation.md says.
+KNOWN_LONG = {
     "surface gamma, amounts, n = 300": partial(
         gradient, individuals=300, quantity="gamma", **AMOUNTS
     ),
-    "surface optimum, quadratic, n = 600": peak,
 }
 FALSE_POSITIVES = {
-    "surface: a clear peak or pit in noise": false_peak,
+    "surface: a clear peak or pit in noise, 1 trait": false_peak,
     "surface: a bent ridge in noise, 4 traits": false_ridge,
 }
 NO_CLASSICAL = [peak, *FALSE_POSITIVES.values()]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 import fitscape as fs
-from fitscape.cli.shared import Files, Resampling, Rows
+from fitscape.cli.shared import ClusteredRows, Files, Resampling, Rows
 
 if TYPE_CHECKING:
     from fitscape.display.result import Result
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Scale = Literal["sd", "mean", "none"]
 Errors = Literal["jackknife", "classical", "hc3", "bootstrap", "aster", "aster_fixed_traits"]
 Place = Literal["within", "across"]
-_ROWS, _RESAMPLING, _FILES = Rows(), Resampling(), Files()
+_ROWS, _CLUSTERED, _RESAMPLING, _FILES = Rows(), ClusteredRows(), Resampling(), Files()
 
 
 def gradients(
@@ -34,7 +34,7 @@ def gradients(
     ridge: float | None = None,
     canonical: bool = False,
     errors: Errors | None = None,
-    rows: Rows = _ROWS,
+    rows: ClusteredRows = _CLUSTERED,
     resampling: Resampling = _RESAMPLING,
     files: Files = _FILES,
 ) -> None:
@@ -103,7 +103,7 @@ def episodes(
     cumulative: Annotated[bool | None, Parameter(negative="--no-cumulative")] = None,
     scale: Scale = "sd",
     errors: Literal["jackknife", "bootstrap"] = "jackknife",
-    rows: Rows = _ROWS,
+    rows: ClusteredRows = _CLUSTERED,
     resampling: Resampling = _RESAMPLING,
     files: Files = _FILES,
 ) -> None:
@@ -144,7 +144,7 @@ def surface(
     resampling: Resampling = _RESAMPLING,
     files: Files = _FILES,
 ) -> None:
-    """Fit and draw a fitness surface. With --replicates, give its gradients by the bootstrap.
+    """Fit and draw a fitness surface, and give its gradients and its optimum.
 
     Parameters
     ----------
@@ -165,17 +165,9 @@ def surface(
     ridges
         The number of combinations in pursuit.
     """
-    options = asdict(rows)
+    options = asdict(rows) | asdict(resampling)
     options |= {"family": family, "random": random, "knots": knots, "ridges": ridges}
-    if options.pop("cluster"):
-        raise fs.OptionError("A surface takes rows that are not independent as --random.")
-    options |= {"seed": resampling.seed, "n_jobs": resampling.n_jobs}
-
-    def analyse(file: object) -> "Result":
-        fit = fs.surface(file, fitness, traits, shape, **options)
-        return fit if resampling.replicates is None else fit.gradients(**asdict(resampling))
-
-    files.run(data, analyse)
+    files.run(data, lambda file: fs.surface(file, fitness, traits, shape, **options))
 
 
 def back_project(

@@ -25,10 +25,15 @@ class Rows:
     """A condition on rows, such as "year < 2018"."""
     covariates: list[str] | None = None
     """Columns or terms to hold constant, such as "C(block)"."""
-    cluster: list[str] | None = None
-    """Columns that mark rows which are not independent."""
     missing_fitness: Literal["drop", "zero"] | None = None
     """What blank fitness means. By default such rows are dropped, unless fitness is never 0."""
+
+
+@Parameter(name="*", group=_ROWS)
+@dataclass(frozen=True)
+class ClusteredRows(Rows):
+    cluster: list[str] | None = None
+    """Columns that mark rows which are not independent."""
 
 
 @Parameter(name="*", group=_RANDOM)

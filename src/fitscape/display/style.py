@@ -14,6 +14,7 @@ ONE_COLUMN, TWO_COLUMNS = 3.5, 7.0  # inches
 INK, FAINT = "#222222", "#9aa0a6"
 # Okabe and Ito's palette, without its yellow, which is lost on white paper.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+MOST_PANELS = 24
 MARKERS = ("o", "s", "^", "v", "P", "X")
 
 _SETTINGS: dict[Any, Any] = {
@@ -75,6 +76,11 @@ def panels(
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]
+
+
+def say_if_cut(figure: Figure, wanted: int) -> None:
+    if wanted > MOST_PANELS:
+        figure.suptitle(f"The first {MOST_PANELS} of {wanted:,} panels", x=0.01, ha="left", size=8)
 
 
 def legend(figure: Figure, entries: list[tuple[str, Artist]], title: str | None = None) -> None:

@@ -13,7 +13,7 @@ from fitscape.selection.population import Scaling
 from fitscape.selection.settings import Uncertainty
 from fitscape.tables.wording import counted, listed
 
-_UNIT = {"sd": "SD", "mean": "trait mean", "none": "trait unit"}
+UNITS = {"sd": "SD", "mean": "trait mean", "none": "trait unit"}
 _MOST_NAMED = 5
 
 
@@ -32,7 +32,7 @@ class Study:
 
     @property
     def unit(self) -> str:
-        return _UNIT[self.scaling.scale]
+        return UNITS[self.scaling.scale]
 
     @property
     def by(self) -> str:

@@ -13,6 +13,9 @@ import numpy as np
 
 from fitscape._arrays import Floats, Ints
 
+# How often each factor of a column is differentiated.
+_ORDERS = ((0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2))
+
 
 @dataclass(frozen=True, eq=False)
 class Margin:
@@ -167,9 +170,12 @@ class Shape:
 
     def at(self, z: Floats) -> "Derivatives":
         (i, j), F = self.factors, [self._functions(z, order) for order in range(3)]
-        a, b = [own[i] * np.where(i == j, 0.5, 1)[:, None] for own in F], [own[j] for own in F]
-        first, second = [a[1] * b[0], a[0] * b[1]], [a[2] * b[0], a[1] * b[1], a[0] * b[2]]
-        return Derivatives(self.axes, a[0] * b[0], np.array(first), np.array(second))
+        a, b = [own[i] for own in F], [own[j] for own in F]
+        products = np.empty((6, len(self), z.shape[1]))
+        for out, (m, n) in zip(products, _ORDERS, strict=True):
+            np.multiply(a[m], b[n], out=out)
+        products[:, i == j] /= 2
+        return Derivatives(self.axes, products[0], products[1:3], products[3:])
 
 
 def _smooth(start: int, roughness: Floats, directions: tuple[int, ...], knots: int) -> Smooth:

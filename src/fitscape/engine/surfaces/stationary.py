@@ -10,6 +10,7 @@ from fitscape.engine.surfaces.shapes import Shape
 _FLAT = 1e-7
 _STARTS = 60
 _DRAWS = 2000
+_FEWEST_BEYOND = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,13 +92,24 @@ class Search:
         start = np.tile(point.z @ self.span, (_DRAWS, 1))
         t, values, kept = self._settle(c, start, signs)
         kept &= (np.sign(values) == signs).all(axis=1)
+        if point.kind == "saddle":
+            # One that rises where this one falls is another saddle.
+            axes = np.linalg.eigh(self._local(self.c, start[:1])[1][0])[1]
+            along = np.einsum("ij,nik,kj->nj", axes, self._local(c, t)[1], axes)
+            kept &= (np.sign(along) == signs).all(axis=1)
         away = np.copysign(np.inf, (c.T - self.c) @ self.jacobian(point).T)
         z = np.where(kept[:, None], t @ self.span.T, away)
         return float(kept.mean()), np.quantile(z, [0.025, 0.975], axis=0, method="nearest")
 
     def is_among_the_data(self, point: Stationary) -> bool:
-        """Whether it is a weighted mean of individuals."""
+        """Whether it is a weighted mean of individuals, with a few beyond it on every side."""
         from scipy.optimize import nnls
 
-        A = np.vstack([self.span.T @ (self.z - point.z[:, None]), np.ones(self.z.shape[1])])
-        return bool(nnls(A, np.eye(len(A))[-1])[1] < 1e-7)
+        away = self.span.T @ (self.z - point.z[:, None])
+        A = np.vstack([away, np.ones(away.shape[1])])
+        if nnls(A, np.eye(len(A))[-1])[1] > 1e-7:
+            return False
+        # An outlier stretches the hull over empty space. That shows along a trait, or outwards.
+        outwards = -np.linalg.pinv(np.atleast_2d(np.cov(away))) @ np.median(away, axis=1)
+        along = np.vstack([away, -away, outwards @ away])
+        return bool((along >= 0).sum(axis=1).min() >= _FEWEST_BEYOND)

@@ -4,16 +4,18 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from fitscape._arrays import Mask
 from fitscape.display.account import ABSENT, Grid, Row, figure, plus_minus, probability
 from fitscape.display.tidy import Block, untested_grid
 from fitscape.engine.estimates import Estimates
 from fitscape.models.cautions import is_overdispersed
 from fitscape.models.mixed.response import IN_WORDS
-from fitscape.selection.describing import Study, direction, sentence
+from fitscape.selection.describing import Study, clear, direction, sentence, with_error
 from fitscape.selection.gradients.cautions import skewness
+from fitscape.selection.regression import Pairs
 from fitscape.selection.settings import Notes
 from fitscape.selection.surface import optimum
-from fitscape.selection.surface.choosing import is_saturated
+from fitscape.selection.surface.choosing import wants_knots
 from fitscape.selection.surface.gradients import Found
 from fitscape.selection.surface.optimum import Parts
 from fitscape.selection.surface.part import Part
@@ -31,8 +33,19 @@ def family_in_words(part: Part) -> str:
 
 def cautions(part: Part) -> Notes:
     solved, notes, W = part.solved, {}, part.population.W
-    if is_saturated(solved):
+    if wants_knots(solved, part.settings):
         notes["knots"] = "The curve uses nearly all its flexibility. Check it with more knots."
+    if solved.is_cliff:
+        notes["cliff"] = (
+            "A curve can part the survivors from the dead almost perfectly (separation), so the "
+            "data set no limit on its bends. Its smoothing was fixed; the truth may be steeper."
+        )
+    if part.guessed.any():
+        coarse = listed(np.array(part.population.traits)[part.guessed], most=4)
+        notes["coarse"] = (
+            f"With so few values of {coarse}, the surface between them is a guess. So beta there "
+            "is the least-squares slope of expected fitness, and gamma is left out."
+        )
     if not solved.uncertain.all():
         notes["certain"] = (
             f"The covariates make the outcome certain in {int((solved.uncertain == 0).sum()):,} "
@@ -53,29 +66,56 @@ def cautions(part: Part) -> Notes:
     ):
         ratio = float(solved.residuals @ solved.residuals) / (df := max(len(W) - solved.df, 1))
         if is_overdispersed(ratio, int(df)):
+            lives = part.population.lives
+            poisson = not lives or any("poisson" in s.family for s in lives.life.stages)
+            remedy = (
+                "Use the negative binomial for counts" if poisson else "A covariate may be missing"
+            )
             notes["dispersion"] = (
                 f"Fitness varies {figure(ratio, 2)} times as much as the model allows, so errors "
-                "are too small and a spline too rough. Use the negative binomial for counts."
+                f"are too small and a spline too rough. {remedy}."
             )
     rarer = min(W.sum(), len(W) - W.sum()) if part.observed.family == "binomial" else len(W)
-    if rarer < 10 * (solved.df - 1):
+    of_random = solved.effects.effective_df[len(solved.shape.smooths) :] if solved.effects else []
+    count = solved.df - sum(own.sum() for own in of_random)
+    if rarer < 10 * (count - 1):
         what = "of the rarer outcome" if part.observed.family == "binomial" else "rows"
-        notes["few"] = (
-            f"The surface is imprecise: {rarer:,.0f} {what} for {solved.df:.0f} parameters."
-        )
+        notes["few"] = f"The surface is imprecise: {rarer:,.0f} {what} for {count:.0f} parameters."
     return notes
 
 
 def findings(parts: Parts, found: AllFound) -> list[str]:
     said = []
     for name, part in list(parts.items())[:_MOST_SAID]:
-        clauses = [direction(found[name].estimates["beta"], part.population.traits)]
+        clauses = [_direction(part, found[name]), *_curvature(part, found[name])]
         clauses += [optimum.verdict(part)] * (part.settings.shape != "linear")
         clauses.append(_best_shape(part))
         own = [sentence(f"in {name}, " * bool(name and not k) + c) for k, c in enumerate(clauses)]
         own += _why_they_differ(part, found[name])
         said += [" ".join(own)] if name else own
     return said
+
+
+def _direction(part: Part, found: Found) -> str:
+    ours, theirs = found.estimates["beta"], part.least_squares.estimates["beta"]
+    traits = part.population.traits
+    if clear(theirs) and not clear(ours) and not part.observed.random:
+        return f"the surface leaves beta unclear; by least squares, {direction(theirs, traits)}"
+    return direction(ours, traits)
+
+
+def _curvature(part: Part, found: Found) -> list[str]:
+    """A linear surface has only its link's curvature, which is no finding."""
+    traits, gamma = part.population.traits, found.estimates["gamma"]
+    pairs, said = Pairs.of(len(traits)), []
+    is_curved = part.settings.shape != "linear" and not part.solved.shape.ridges
+    for place, term in enumerate(clear(gamma) * (is_curved or bool(part.solved.shape.smooths))):
+        a, b, up = traits[pairs.i[term]], traits[pairs.j[term]], gamma.value[term] > 0
+        what = f"{'positive' if up else 'negative'} correlational selection on {a} and {b}"
+        if a == b:
+            what = f"{'an upward' if up else 'a downward'} curve along {a}"
+        said.append(f"{what} ({with_error('gamma', gamma, term, not place)})")
+    return [f"on average there was {listed(said, most=3)}"] if said else []
 
 
 def _best_shape(part: Part) -> str:
@@ -95,24 +135,47 @@ def _why_they_differ(part: Part, found: Found) -> list[str]:
     differ = gap > np.maximum(
         np.minimum(ours.std_error, theirs.std_error), 0.05 * np.abs(theirs.value)
     )
+    vague = ours.std_error > 2 * theirs.std_error
+    traits = np.array(part.population.traits)
+    if vague.any() and not part.observed.random:
+        return [
+            f"Least squares is over twice as precise for {listed(traits[vague], most=4)}, since "
+            "the surface's slope rests on few individuals."
+        ]
     if not differ.any():
         return []
-    traits, z = np.array(part.population.traits), part.population.z
-    skew, tails, n = skewness(z), (z**4).mean(axis=0) - 3, len(z)
-    odd = dict.fromkeys(traits[tails > max(1, 2 * np.sqrt(24 / n))], "has heavy tails")
-    skewed = np.abs(skew) > max(0.3, 2 * np.sqrt(6 / n))
-    odd |= {t: f"has a skew of {s:.1f}" for t, s in zip(traits[skewed], skew[skewed], strict=True)}
-    why = "The traits look normal, so this shape may miss part of how fitness changes"
-    if odd:
-        shapes = listed((f"{trait} {how}" for trait, how in odd.items()), most=3)
-        why = (
-            f"The two agree only for normal traits, and {shapes}. Least squares gives the change "
-            "in the mean trait within the generation; the surface, the change in mean fitness as "
-            "all individuals shift, which predicts evolution if breeding values are normal"
+    why = []
+    if odd := _oddities(part, differ):
+        why.append(
+            f"The two agree only for normal traits, and {listed(odd, most=3)}. Least squares gives "
+            "the change in the mean trait within the generation; the surface, the change in mean "
+            "fitness as all individuals shift, which predicts evolution if breeding values are "
+            "normal."
         )
-    elif part.observed.random:
-        why = "The surface allows for the random effects, and least squares does not"
-    return [f"Least squares gives another beta for {listed(traits[differ], most=4)}. {why}."]
+    if part.observed.random:
+        why.append("The surface allows for the random effects, and least squares does not.")
+    otherwise = (
+        "No skew or heavy tail stands out to explain that, so the cause is chance or a shape that "
+        "misses part of how fitness changes."
+    )
+    start = f"Least squares gives another beta for {listed(traits[differ], most=4)}."
+    return [" ".join([start, *(why or [otherwise])])]
+
+
+def _oddities(part: Part, differ: Mask) -> list[str]:
+    """How these traits, and those correlated with them, depart from the normal."""
+    z, found = part.population.z, []
+    skew, tails, n = skewness(z), (z**4).mean(axis=0) - 3, len(z)
+    related = (np.abs(z[:, differ].T @ z / n) > 0.3).any(axis=0)
+    for j in sorted(np.flatnonzero(related), key=lambda j: not differ[j]):
+        trait = part.population.traits[j]
+        if part.coarse[j]:
+            found.append(f"{trait} has only {len(np.unique(z[:, j]))} values")
+        elif abs(skew[j]) > max(0.3, 2 * np.sqrt(6 / n)):
+            found.append(f"{trait} has a skew of {skew[j]:.1f}")
+        elif abs(tails[j]) > max(0.8, 2 * np.sqrt(24 / n)):
+            found.append(f"{trait} has {'heavy' if tails[j] > 0 else 'short'} tails")
+    return found
 
 
 def tables(parts: Parts, found: AllFound, *, brief: bool) -> list[Grid]:
@@ -260,7 +323,16 @@ def _shape_sentence(parts: Parts) -> str:
             f"a natural cubic spline along {ridges} in the traits, found by projection pursuit "
             "(Schluter and Nychka 1994)"
         )
-    return (
+    smooth = [part.solved for part in parts.values() if part.solved.shape.smooths]
+    if shape == "pursuit" and not smooth:
+        return (
+            "Projection pursuit (Schluter and Nychka 1994) found no bend that passed a "
+            "likelihood-ratio test, so on that scale the surface was linear."
+        )
+    said = (
         f"On that scale the surface was {curve}. Its roughness was penalised (Schluter 1988), with "
-        "smoothing chosen by REML (Wood 2011)."
+        "smoothing chosen by REML (Wood 2011)"
     )
+    said += ", or fixed where the data were separated" * any(s.is_cliff for s in smooth) + "."
+    tested = " A ridge was kept straight unless its bend passed a likelihood-ratio test."
+    return said + tested * (shape == "pursuit" and first.settings.ridges == 1)

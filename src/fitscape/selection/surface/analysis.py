@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fitscape.engine.replicates import DEFAULT_SEED, Runner
+from fitscape.engine.replicates import DEFAULT_SEED, MOST_REPLICATES, Runner
 from fitscape.models.mixed.response import FAMILIES, IN_WORDS
 from fitscape.models.sample import Request, Sample, gather
 from fitscape.selection.describing import Study
@@ -44,6 +44,7 @@ def surface(
     missing_fitness: str | None = None,
     knots: int | None = None,
     ridges: int = 1,
+    replicates: int | None = None,
     seed: int = DEFAULT_SEED,
     n_jobs: int | None = None,
 ) -> Surface:
@@ -68,6 +69,8 @@ def surface(
         For each trait or ridge. By default there are few, and more if the curve needs them.
     ridges
         The number of combinations in pursuit.
+    replicates
+        Gives the gradients their errors by a parametric bootstrap, not the delta method.
 
     The other keywords are those of `gradients`.
     """
@@ -80,7 +83,9 @@ def surface(
         raise OptionError("Each stage of a life history has its own family. Leave family out.")
     one_of("shape", shape, SHAPES[1:])
     sample, runner = gather(data, request), Runner(seed, n_jobs)
-    settings = _settings(shape, knots, ridges, len(sample.request.traits), runner)
+    _check(shape, knots, ridges, len(sample.request.traits))
+    count = 0 if replicates is None else whole("replicates", replicates, 20, MOST_REPLICATES)
+    settings = Settings(shape, knots, int(ridges), runner, count)
     family, why = _family(sample, family)
     population = Population.of(sample, sample.fitness[:, 0], Scaling())
 
@@ -111,7 +116,7 @@ def surface(
     return Surface(n, notes, sample.origin, study, parts, sample.reader, places)
 
 
-def _settings(shape: str, knots: int | None, ridges: int, k: int, runner: Runner) -> Settings:
+def _check(shape: str, knots: int | None, ridges: int, k: int) -> None:
     if k > MOST_TRAITS:
         raise OptionError(
             f"A surface takes at most {MOST_TRAITS} traits, and there are {k:,}. Use fewer, or "
@@ -125,7 +130,6 @@ def _settings(shape: str, knots: int | None, ridges: int, k: int, runner: Runner
         if shape not in ("spline", "pursuit"):
             raise OptionError(f"A {shape} surface has no knots. Leave them out, or set shape.")
         whole("knots", knots, 3, int(MOST_COLUMNS**0.5) if k == 2 else min(MOST_COLUMNS // k, 60))
-    return Settings(shape, knots, int(ridges), runner)
 
 
 def _family(sample: Sample, family: str | None) -> tuple[str, list[str]]:

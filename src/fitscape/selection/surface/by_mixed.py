@@ -1,5 +1,6 @@
 """A surface of survival, a count or an amount, as a mixed model."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,10 +20,12 @@ from fitscape.models.random.effects import RandomEffects
 from fitscape.models.random.groupings import Grouping
 from fitscape.models.terms import Design
 from fitscape.selection.surface.solving import Observed, Solved
-from fitscape.tables.errors import EstimationError
+from fitscape.tables.errors import ConvergenceError, EstimationError
 
 # Along a direction of recession that moves each certain row by 1 or more.
 _CERTAIN = 40.0
+# Variances of a spline for which the data set no limit. At 100 it spans about 10 logits.
+_FIXED = (100.0, 10.0, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,22 +45,34 @@ class ByMixed(Solved):
             *(None, None, population.rows, pd.RangeIndex(n), Extras([], {}, None, None), None, ()),
         )
         restricted = family == "gaussian" or bool(shape.smooths)
-        start = None
-        if isinstance(like, ByMixed) and shape.smooths and like.fit.scaled.pool is None:
+        scaled, start = Scaled.of(model), None
+        unpooled = isinstance(like, ByMixed) and like.fit.scaled.pool is scaled.pool is None
+        if isinstance(like, ByMixed) and shape.smooths and unpooled:
             point = like.fit.point
             start = Start(point.theta, point.own, point.eta, held=True)
+        can_part = family == "binomial" and shape.smooths and not (observed.random or start)
         try:
-            scaled = Scaled.of(model)
-            start = start if scaled.pool is None else None
             fit = mixed.Fit.of(scaled, W, restricted=restricted, nodes=1, start=start)
+        except ConvergenceError:
+            if can_part and (held := _with_fixed_smoothing(observed, shape, scaled)):
+                return held
+            raise ConvergenceError(
+                f"The surface did not converge, so no estimates are given. The traits may predict "
+                f"{observed.name} almost perfectly (separation). Use fewer traits or random "
+                "effects, or a simpler shape such as 'linear'."
+            ) from None
         except EstimationError as error:
             if "separation" not in str(error):
                 raise
             raise EstimationError(
                 f"No finite surface of this shape exists: {observed.name} is predicted perfectly "
-                "in every row (separation). Use fewer traits or a simpler shape."
+                "in every row (separation). Use fewer traits or a simpler shape, or least squares "
+                "with gradients."
             ) from None
-        return ByMixed(observed, shape, fit)._checked()
+        solved = ByMixed(observed, shape, fit)._checked()
+        if can_part and fit.point.theta.max() > _FIXED[0] and _nearly_parts(solved):
+            return _with_fixed_smoothing(observed, shape, scaled) or solved
+        return solved
 
     def _checked(self) -> "ByMixed":
         if (direction := self.fit.scaled.recession) is not None:
@@ -145,3 +160,30 @@ class ByMixed(Solved):
         return replace(
             self, fit=mixed.Fit.of(fit.scaled, fit.y, restricted=True, nodes=1, start=start)
         )
+
+
+def _rarer(W: Floats) -> float:
+    return float(min(W.sum(), len(W) - W.sum()))
+
+
+def _nearly_parts(solved: Solved) -> bool:
+    W = solved.observed.population.W
+    return bool((abs(W - solved.fitted) > 0.5).sum() <= 0.1 * _rarer(W))
+
+
+def _with_fixed_smoothing(observed: Observed, shape: Shape, scaled: Scaled) -> ByMixed | None:
+    """The roughest curve that leaves three of the rarer outcome for each parameter.
+
+    Where a curve can part the living from the dead, REML would make it a cliff.
+    """
+    W, design, solved = observed.population.W, scaled.design, None
+    for variance in _FIXED:
+        theta = np.full(len(design.covariance), variance)
+        start = Start(theta, np.empty(0), np.zeros(len(design.offset)), held=True)
+        with suppress(EstimationError):
+            fit = mixed.Fit.of(scaled, W, restricted=True, nodes=1, start=start)
+            if fit.scaled.recession is None:
+                solved = ByMixed(observed, shape, fit, is_cliff=True)
+                if 3 * solved.df < _rarer(W):
+                    break
+    return solved

@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import chdtri
 
 from fitscape._arrays import Floats
 from fitscape.engine.replicates import Runner
@@ -29,16 +28,29 @@ class Settings:
     knots: int | None
     ridges: int
     runner: Runner
+    replicates: int
+    """For the usual errors of its gradients; 0 for the delta method."""
 
 
 def solve(observed: Observed, settings: Settings) -> Solved:
     z, shape, knots = observed.points.z, settings.shape, settings.knots
     if shape == "spline":
-        return _spline(observed, (knots,) if knots else _KNOTS.get(len(z), _ADDED_KNOTS))
+        return _spline(observed, _choices(knots, len(z)))
     if shape == "pursuit":
         return pursue(observed, settings, np.random.default_rng(settings.runner.seed), tries=3)
     squared = np.flatnonzero(~two_valued(z.T)).tolist()
     return observed.solve(Shape.polynomial(len(z), SHAPES.index(shape), squared))
+
+
+def _choices(knots: int | None, k: int) -> tuple[int, ...]:
+    return (knots,) if knots else _KNOTS.get(k, _ADDED_KNOTS)
+
+
+def wants_knots(solved: Solved, settings: Settings) -> bool:
+    """Whether more might help, and were not tried."""
+    most = _choices(settings.knots, len(solved.observed.points.z))[-1]
+    tried = settings.shape == "spline" and max(map(len, solved.shape.knots)) < most
+    return not tried and _is_saturated(solved)
 
 
 def _spline(observed: Observed, choices: tuple[int, ...]) -> Solved:
@@ -51,19 +63,24 @@ def _spline(observed: Observed, choices: tuple[int, ...]) -> Solved:
             if best is None:
                 raise
             break
-        if best and solved.aic > best.aic - 2:
+        if best and (solved.aic > best.aic - 2 or solved.is_cliff):
             break
         best = solved
-        if not is_saturated(best):
+        if not _is_saturated(best):
             break
     assert best
     return best
 
 
-def is_saturated(solved: Solved) -> bool:
+def _is_saturated(solved: Solved) -> bool:
+    """Whether its sharpest bend is in use, along a direction with room for more knots."""
+    shape, z = solved.shape, solved.observed.points.z
     free = solved.effects.effective_df if solved.effects else []
-    pairs = zip(solved.shape.smooths, free, strict=False)
-    return any(own[smooth.roughest].max() > _SATURATED for smooth, own in pairs)
+    return any(
+        own[column] > _SATURATED and len(shape.knots[m]) < len(np.unique(shape.lines[m] @ z))
+        for smooth, own in zip(shape.smooths, free, strict=False)
+        for m, column in zip(smooth.directions, smooth.roughest, strict=True)
+    )
 
 
 def pursue(observed: Observed, settings: Settings, rng: np.random.Generator, tries: int) -> Solved:
@@ -79,23 +96,24 @@ def pursue(observed: Observed, settings: Settings, rng: np.random.Generator, tri
         axes = best.shape.lines
         left = W - best.fitted
     assert best
-    if ridges == 1 and not _bends(best):
+    # A search finds a bend even in noise. In simulation, 5% of those pass this line.
+    if ridges == 1 and bend_statistic(best) < 4 * len(z) - 3:
         slopes = observed.solve(Shape.polynomial(len(z), 1)).estimate.c
         best = observed.solve(Shape.additive(_oriented(slopes[None]), z, 2))
     return _with_turning(best)
 
 
-def _bends(solved: Solved) -> bool:
-    """A search among k directions finds a bend even in noise, so it must pass a test on k df."""
+def bend_statistic(solved: Solved) -> float:
+    """Twice the restricted log-likelihood that is lost when its splines are made straight."""
     if not (solved.effects and solved.shape.smooths):
-        return False
-    point = solved.effects.point
+        return 0.0
+    point, count = solved.effects.point, sum(len(s.directions) for s in solved.shape.smooths)
+    straight = np.append(np.zeros(count), point.parameters[count:])
     with np.errstate(all="ignore"):
         try:
-            straight = solved.effects.optimum.near(np.append(0, point.parameters[1:])).loglik
+            return 2 * (point.loglik - solved.effects.optimum.near(straight).loglik)
         except np.linalg.LinAlgError:
-            return True
-    return bool(2 * (point.loglik - straight) > chdtri(len(solved.observed.points.z), 0.05))
+            return np.inf
 
 
 def _promising(z: Floats, left: Floats, rng: np.random.Generator) -> list[Floats]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from textwrap import fill
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,15 +14,14 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
-from scipy.ndimage import gaussian_filter
+from scipy.signal import fftconvolve
 
 from fitscape._arrays import Floats
-from fitscape.display.style import INK, legend, panels, shortened
+from fitscape.display.style import INK, MOST_PANELS, legend, panels, say_if_cut, shortened
 from fitscape.models.figures import MOST_POINTS, thinned
 from fitscape.selection.surface.optimum import Parts
-from fitscape.selection.surface.part import LIKELY, Part
+from fitscape.selection.surface.part import Part
 
-_MOST_PANELS = 12
 _SIDE = 120
 # Light enough throughout for dark points, and in order in grey print too.
 _COLOURS = ListedColormap(colormaps["YlGnBu"](np.linspace(0.02, 0.68, 256)))
@@ -52,15 +52,16 @@ def contours(parts: Parts) -> Figure:
     marks: dict[str, Any] = {}
     for panel, part in zip(axes, parts.values(), strict=False):
         marks |= _individuals(panel, part)
-        for turning in part.turnings:
-            if turning.kind == "peak" and turning.inside and turning.support >= LIKELY:
-                style: dict[str, Any] = {
-                    "color": "#b2182b",
-                    "ms": 10,
-                    "mew": 1.7,
-                    "path_effects": _HALO,
-                }
-                marks["peak"] = panel.plot(*turning.place.value, "+", zorder=5, **style)[0]
+        for peak in part.likely_peaks:
+            marks["peak"] = panel.plot(
+                *peak.place.value,
+                "+",
+                color="#b2182b",
+                ms=10,
+                mew=1.7,
+                path_effects=_HALO,
+                zorder=5,
+            )[0]
     if len(marks) > 1:
         key = [(label, copy(mark)) for label, mark in marks.items()]
         for _, mark in key:
@@ -90,16 +91,17 @@ def _maps(
     parts: Parts, mapped: Callable[[Part], _Map], label: str, start: str
 ) -> tuple[Figure, list[Axes]]:
     """A panel for each group, all with one scale of colour."""
-    shown = list(parts.items())[:_MOST_PANELS]
+    shown = list(parts.items())[:MOST_PANELS]
     maps = [mapped(part) for _, part in shown]
     figure, axes = panels(
         len(maps), across=2 if len(maps) < 5 else 3, height=3.1 if len(maps) < 3 else 2.3
     )
+    say_if_cut(figure, len(parts))
     seen = np.concatenate([own.seen for own in maps])
     low, high, usual = np.quantile(seen, [0, 1, 0.98]) if len(seen) else (0, 1, 1)
     # Beside a pole a few cells would take all the colours.
     top = max(min(high, 2 * usual - low), low + 1e-6)
-    levels = np.asarray(MaxNLocator(10, steps=[1, 2, 2.5, 5, 10]).tick_values(low, top))
+    levels = np.asarray(MaxNLocator(12, steps=[1, 2, 2.5, 5, 10]).tick_values(low, top))
     beyond = bool(high > levels[-1])
     for panel, (name, part), own in zip(axes, shown, maps, strict=True):
         u = np.clip(
@@ -124,21 +126,26 @@ def _maps(
         corners = np.concatenate([own.grid[:, [0, -1], [0, -1]] for own in maps], axis=1)
         (left, bottom), (right, top) = corners.min(axis=1), corners.max(axis=1)
         panel.set(xlim=(left, right), ylim=(bottom, top))
-    bar = figure.colorbar(fills, ax=axes, label=label, aspect=28, pad=0.02)
+    bar = figure.colorbar(fills, ax=axes, label=fill(label, 40), aspect=28, pad=0.02)
     bar.ax.spines["outline"].set_linewidth(0.5)
     return figure, axes
 
 
 def _nearness(z: Floats, sides: list[Floats]) -> Floats:
-    """Above 1 within reach of a few individuals; two alone are not enough."""
+    """Above 1 within reach of a few individuals; two alone are not enough.
+
+    The reach follows the traits' correlation, so that a narrow cloud gets a narrow map.
+    """
     steps = np.array([side[1] - side[0] for side in sides])
     edges = [
         np.append(side - step / 2, side[-1] + step / 2)
         for side, step in zip(sides, steps, strict=True)
     ]
-    width = np.clip(1.05 * z.shape[1] ** (-1 / 6), 0.28, 0.6) / steps
-    counts = gaussian_filter(np.histogram2d(z[0], z[1], edges)[0], width, mode="constant")
-    near = (counts * 2 * np.pi * width.prod() / 2.05).T
+    width, r = np.clip(1.05 * z.shape[1] ** (-1 / 6), 0.28, 0.6), np.corrcoef(z)[0, 1]
+    r = np.clip(r, -0.98, 0.98)
+    a, b = np.ix_(*(np.arange(1 - _SIDE, _SIDE) * step / width for step in steps))
+    bell = np.exp(-(a**2 - 2 * r * a * b + b**2) / (2 * (1 - r**2)))
+    near = np.asarray(fftconvolve(np.histogram2d(z[0], z[1], edges)[0], bell, "same")).T / 2.05
     near[[0, -1]], near[:, [0, -1]] = 0, 0
     return np.asarray(near)
 
@@ -155,6 +162,6 @@ def _individuals(panel: Axes, part: Part) -> dict[str, Any]:
     dead, alive = (own[thinned(len(own), MOST_POINTS)] for own in (dead, alive))
     style["ms"] += 0.5
     return {
-        "died": panel.plot(*x[dead].T, mfc="none", mec="#666666", mew=0.35, alpha=0.7, **style)[0],
+        "died": panel.plot(*x[dead].T, mfc="none", mec="#3c3c3c", mew=0.35, alpha=0.75, **style)[0],
         "survived": panel.plot(*x[alive].T, color=INK, mew=0, alpha=0.8, **style)[0],
     }

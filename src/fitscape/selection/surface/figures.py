@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from fitscape._arrays import Floats
 from fitscape.display.forest import forest
 from fitscape.display.result import Plot
-from fitscape.display.style import COLOURS, FAINT, INK, panels, shortened
+from fitscape.display.style import COLOURS, FAINT, INK, MOST_PANELS, panels, say_if_cut, shortened
 from fitscape.display.tidy import Block
 from fitscape.engine.estimates import Estimates
 from fitscape.models.figures import MOST_POINTS, class_means, residual_cloud, thinned
@@ -20,14 +20,14 @@ from fitscape.selection.surface.gradients import Found
 from fitscape.selection.surface.optimum import Parts
 from fitscape.selection.surface.part import Part
 
-_MOST_PANELS = 16
 _STEPS = 150
 
 
 def plots(parts: Parts, found: Callable[[], Mapping[str | None, Found]]) -> dict[str, Plot]:
     first = next(iter(parts.values()))
-    drawn, k = {"surface": main_plot(parts)}, len(first.population.traits)
-    if k == 2 or first.solved.shape.ridges:
+    drawn = {"surface": main_plot(parts)}
+    mapped = _is_mapped(parts)
+    if mapped or first.solved.shape.ridges:
         drawn["slices"] = _slices_plot(parts)
     caption = "Directional gradients from the surface and from least squares, with 95% intervals."
     drawn["gradients"] = Plot(lambda: _gradients(parts, found()), caption)
@@ -35,7 +35,7 @@ def plots(parts: Parts, found: Callable[[], Mapping[str | None, Found]]) -> dict
         "The adaptive landscape: mean fitness if every individual shifted with the mean phenotype. "
         "The point marks the population."
     )
-    drawn["landscape"] = Plot(partial(landscape_contours if k == 2 else _landscape, parts), caption)
+    drawn["landscape"] = Plot(partial(landscape_contours if mapped else _landscape, parts), caption)
     caption = "Pearson residuals. Large points are the mean ± SD of equal-sized classes."
     return drawn | {"residuals": Plot(partial(_residuals, parts), caption)}
 
@@ -45,18 +45,22 @@ def main_plot(parts: Parts) -> Plot:
     if first.solved.shape.ridges:
         caption = f"Expected fitness along each ridge, with its 95% band{_held(first)}. {_DATA}"
         return Plot(partial(_ridges, parts), caption)
-    if len(first.population.traits) != 2:
+    if not _is_mapped(parts):
         return _slices_plot(parts)
     dots = (
         "Filled points survived, and open ones died"
         if first.observed.family == "binomial"
         else "Points are individuals"
     )
-    caption = (
-        f"Expected fitness{_held(first)}, drawn only where there are individuals. {dots}. A cross "
-        "marks a peak that most plausible surfaces have."
-    )
+    caption = f"Expected fitness{_held(first)}, drawn only where there are individuals. {dots}."
+    if any(part.likely_peaks for part in parts.values()):
+        caption += " A cross marks a peak that most plausible surfaces have."
     return Plot(partial(contours, parts), caption)
+
+
+def _is_mapped(parts: Parts) -> bool:
+    """Contours need two traits that both vary finely."""
+    return all(len(part.coarse) == 2 and not part.coarse.any() for part in parts.values())
 
 
 _DATA = "Small marks are individuals, and large points the mean ± SE of equal-sized classes."
@@ -83,7 +87,7 @@ def _by_trait(parts: Parts, draw: Callable[[Axes, Part, int], None], label: str)
     """A panel for each group and trait."""
     traits = next(iter(parts.values())).population.traits
     cells = [(name, part, j) for name, part in parts.items() for j in range(len(traits))]
-    cells = cells[:_MOST_PANELS]
+    count, cells = len(cells), cells[:MOST_PANELS]
     across = (
         len(traits)
         if len(parts) > 1 and 1 < len(traits) < 5
@@ -92,7 +96,8 @@ def _by_trait(parts: Parts, draw: Callable[[Axes, Part, int], None], label: str)
         else 3
     )
     height = 2.7 if len(cells) < 3 else 1.9
-    figure, axes = panels(len(cells), across=across, height=height, share_y=len(parts) == 1)
+    figure, axes = panels(len(cells), across=across, height=height, share_y=True)
+    say_if_cut(figure, count)
     for panel, (name, part, j) in zip(axes, cells, strict=True):
         draw(panel, part, j)
         panel.set_xlabel(shortened(traits[j], 28))
@@ -119,9 +124,11 @@ def _slices(parts: Parts) -> Figure:
 
 
 def _ridges(parts: Parts) -> Figure:
-    cells = [(k, part, m) for k, part in parts.items() for m in range(part.solved.shape.ridges)][:4]
+    cells = [(k, part, m) for k, part in parts.items() for m in range(part.solved.shape.ridges)]
+    count, cells = 2 * len(cells), cells[: MOST_PANELS // 2]
     traits = cells[0][1].population.traits
     figure, axes = panels(2 * len(cells), across=2, height=max(2.5, 0.15 * len(traits) + 0.6))
+    say_if_cut(figure, count)
     for left, right, (name, part, m) in zip(axes[::2], axes[1::2], cells, strict=True):
         shape = part.solved.shape
         lines, score = shape.lines[: shape.ridges], shape.lines[m] @ part.observed.points.z
@@ -157,9 +164,10 @@ def _curve(panel: Axes, t: Floats, e: Estimates, x: Floats, part: Part, with_dat
         panel.errorbar(middle, mean, error, fmt="o", color=INK, ms=3.2, lw=0.8, zorder=4)
     panel.fill_between(t, e.lower, e.upper, color=COLOURS[0], alpha=0.22, linewidth=0, zorder=2)
     panel.plot(t, e.value, color=COLOURS[0], linewidth=1.6, zorder=3)
-    # Where the data run out a band can have no end, and would flatten the rest.
-    if not is_survival and panel.get_ylim()[1] > (top := 1.1 * W.max()):
-        panel.set_ylim(max(panel.get_ylim()[0], min(-0.04 * top, np.nanmin(e.lower))), top)
+    if not is_survival:
+        # Where the data run out a band can have no end, and would flatten the rest.
+        top = max(1.1 * W.max() * with_data, 1.6 * np.nanmax(e.value[np.isfinite(e.value)]))
+        panel.dataLim.y1 = min(panel.dataLim.y1, top)
 
 
 def _landscape(parts: Parts) -> Figure:
@@ -183,7 +191,11 @@ def _gradients(parts: Parts, found: Mapping[str | None, Found]) -> Figure:
     ours = [Block("beta", traits, name, found[name].estimates["beta"]) for name in parts]
     theirs = [Block("beta", traits, k, p.least_squares.estimates["beta"]) for k, p in parts.items()]
     if None not in parts:
-        return forest({"β from the surface": ours, "β from least squares": theirs})
+        figure = forest({"β from the surface": ours, "β from least squares": theirs})
+        for panel in figure.axes[1:] if len(parts) <= len(COLOURS) else ():
+            panel.sharex(figure.axes[0])
+            panel.autoscale(axis="x")
+        return figure
     both = [
         Block("beta", traits, k, own[0].estimates)
         for k, own in (("surface", ours), ("least squares", theirs))
@@ -192,7 +204,8 @@ def _gradients(parts: Parts, found: Mapping[str | None, Found]) -> Figure:
 
 
 def _residuals(parts: Parts) -> Figure:
-    figure, axes = panels(min(len(parts), _MOST_PANELS), height=2.4)
+    figure, axes = panels(min(len(parts), MOST_PANELS), height=2.4)
+    say_if_cut(figure, len(parts))
     for panel, (name, part) in zip(axes, parts.items(), strict=False):
         residual_cloud(panel, part.solved.fitted, part.solved.residuals)
         panel.set(xlabel="Expected fitness", title=shortened(name or "", 26))

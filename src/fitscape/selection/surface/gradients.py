@@ -14,7 +14,7 @@ from fitscape.display.tidy import Block, estimates_grid
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.replicates import Runner
 from fitscape.engine.surfaces.averages import Estimate, Runs
-from fitscape.selection.describing import direction, sentence
+from fitscape.selection.describing import UNITS, direction, sentence
 from fitscape.selection.regression import Pairs, two_valued
 from fitscape.selection.surface.part import Part
 from fitscape.tables.errors import OptionError
@@ -50,27 +50,28 @@ class Found:
 
 def find(part: Part, asked: Asked) -> Found:
     solved, points, (means, sds) = part.solved, part.observed.points, part.scale
+    k, pairs, failures = len(points.z), Pairs.of(len(points.z)), 0
     statistic = (
         _Averages(part) if asked.definition == "average" else _Regression(part, asked.definition)
     )
-    k, pairs, failures = len(points.z), Pairs.of(len(points.z)), 0
+    full = asked.errors == "full"
     with np.errstate(all="ignore"):
-        value, jacobian = statistic(solved.estimate, not asked.replicates)
+        value, jacobian = statistic(solved.estimate, True)
+        root = solved.errors(jacobian, lambda e: statistic(e, False)[0], wide=full)
         if asked.replicates:
-            root, failures = _bootstrap(part, statistic, asked, len(value))
-        else:
-            root = solved.errors(
-                jacobian, lambda e: statistic(e, False)[0], wide=asked.errors == "full"
-            )
-        if asked.errors == "full":
-            root = np.hstack(
-                [root, _sampling(part, statistic.influence(value), value, asked.scale)]
-            )
+            refits, failures = _bootstrap(part, statistic, asked, len(value))
+            # A spline's refits hold its smoothing, and so miss a part of the error.
+            missed = _root(root @ root.T - refits @ refits.T)
+            root = np.hstack([refits, *[missed] * (full and part.settings.shape == "spline")])
+        if full:
+            sampling = _sampling(part, statistic.influence(value), value, asked.scale)
+            root = np.hstack([root, sampling])
 
     if len(value) > k:
         # A trait with two values has no curvature, whatever the link suggests.
-        flat = k + np.flatnonzero(two_valued(points.z.T))
-        value[flat], root[flat] = np.nan, np.nan
+        unknown = (pairs.i == pairs.j) & two_valued(points.z.T)[pairs.i]
+        at = k + np.flatnonzero(unknown | part.guessed[pairs.i] | part.guessed[pairs.j])
+        value[at], root[at] = np.nan, np.nan
     unit = {"sd": sds, "mean": means, "none": np.ones(k)}[asked.scale] / sds
     parts = {"beta": (slice(k), unit), "gamma": (slice(k, None), unit[pairs.i] * unit[pairs.j])}
     df = max(len(part.population.W) - solved.df, 1)
@@ -82,6 +83,12 @@ def find(part: Part, asked: Asked) -> Found:
         if len(value[own])
     }
     return Found(estimates, means, sds, failures)
+
+
+def _root(covariance: Floats) -> Floats:
+    """Of its positive part."""
+    values, axes = np.linalg.eigh(np.nan_to_num(covariance))
+    return np.asarray(axes * np.sqrt(np.maximum(values, 0)))
 
 
 def _bootstrap(
@@ -112,12 +119,15 @@ def _sampling(part: Part, influence: Floats, value: Floats, scale: str) -> Float
     influence = influence + value[:, None] * shares / z.shape[1]
     if labels := next(iter(part.observed.random.values()), None):
         influence = np.array([np.bincount(labels.codes, row) for row in influence])
-    values, axes = np.linalg.eigh(np.nan_to_num(influence @ influence.T))
-    return np.asarray(axes * np.sqrt(np.maximum(values, 0)))
+    return _root(influence @ influence.T)
 
 
 class _Averages:
+    """Where the slope along a trait is a guess, its beta is that of least squares instead."""
+
     def __init__(self, part: Part) -> None:
+        self.guessed = np.flatnonzero(part.guessed)
+        self.secants = _Regression(part, "regression") if len(self.guessed) else None
         self.points, self.fitted = part.observed.points, part.solved.estimate
         small = len(self.fitted.shape) * self.points.z.shape[1] < _KEPT_CELLS
         self.kept = list(self.points.derivatives(self.fitted.shape)) if small else None
@@ -128,11 +138,20 @@ class _Averages:
 
     def __call__(self, estimate: Estimate, jacobian: bool) -> tuple[Floats, Floats]:
         value, slopes = estimate.gradients(self.points, self._runs(estimate), jacobian=jacobian)
+        if self.secants:
+            beta, of_beta = self.secants(estimate, jacobian)
+            value[1 + self.guessed] = beta[self.guessed]
+            if jacobian:
+                slopes[1 + self.guessed] = of_beta[self.guessed]
         return value[1:], slopes[1:]
 
     def influence(self, value: Floats) -> Floats:
         terms = np.hstack(list(self.fitted.contributions(self.points, self._runs(self.fitted))))
-        return np.asarray((terms[1:] - np.outer(value, terms[0])) / terms[0].sum())
+        influence = (terms[1:] - np.outer(value, terms[0])) / terms[0].sum()
+        if self.secants:
+            beta = self.secants(self.fitted, False)[0]
+            influence[self.guessed] = self.secants.influence(beta)[self.guessed]
+        return np.asarray(influence)
 
 
 class _Regression:
@@ -182,9 +201,7 @@ def sentence_for(asked: Asked, shape: str) -> str:
     allowance = "take the traits as fixed"
     if asked.errors == "full":
         allowance = "allow for the sampling of individuals"
-        allowance += " and the error in the smoothing" * (
-            shape == "spline" and not asked.replicates
-        )
+        allowance += " and the error in the smoothing" * (shape == "spline")
     said = f"{what}, for traits in {unit[asked.scale]}."
     return f"{said} Their standard errors are from {how}, and {allowance}."
 
@@ -259,7 +276,11 @@ class SurfaceGradients(Result):
             sentence(f"in {name}, " * bool(name) + direction(found.estimates["beta"], self.traits))
             for name, found in list(self._found.items())[:8]
         ]
-        titles = {"beta": "Directional gradients (beta)", "gamma": "Quadratic gradients (gamma)"}
+        unit = UNITS[self.scale]
+        titles = {
+            "beta": f"Directional gradients (beta, per {unit})",
+            "gamma": f"Quadratic gradients (gamma, per {unit} squared)",
+        }
         tables = [estimates_grid(title, own) for k, title in titles.items() if (own := self._of(k))]
         return Account(
             "Gradients of a fitness surface", self._subtitle, findings, tables, self._methods
@@ -270,8 +291,9 @@ class SurfaceGradients(Result):
 
         return {
             name: Plot(
-                partial(forest, {f"Gradient {letter}": own}), f"{letter}, with 95% intervals."
+                partial(forest, {f"Gradient {letter} (per {UNITS[self.scale]}{power})": own}),
+                f"{letter}, with 95% intervals.",
             )
-            for name, letter in (("beta", "β"), ("gamma", "γ"))
+            for name, letter, power in (("beta", "β", ""), ("gamma", "γ", "²"))
             if (own := self._of(name))
         }

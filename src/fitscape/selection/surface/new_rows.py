@@ -40,7 +40,7 @@ class NewRows:
         used = (name for factor in chain(*reader.covariates.terms) for name in factor.columns())
         given = covariates and any(table.find(name) is not None for name in used)
         group = np.zeros(len(table), np.intp)
-        if len(parts) > 1:
+        if len(parts) > 1 or any(table.find(name) is not None for name in names_in(request.by)):
             labels = reduce(
                 Labels.crossed, (as_labels(table, read(table, by)).labels for by in request.by)
             )
@@ -50,8 +50,8 @@ class NewRows:
                     f"{listed(request.by)} is {shown(labels.levels[labels.codes[unseen[0]]])} in "
                     f"{table.row(unseen[0])}, which has no surface. There are {quoted(names)}."
                 )
-        columns = reader.covariates.for_new(table)[1:] if given else None
-        return NewRows(np.transpose(x), columns, group, table.index(np.arange(len(table))))
+        held = reader.covariates.for_new(table)[1:] if given else None
+        return NewRows(np.transpose(x), held, group, table.index(np.arange(len(table))))
 
     def points(self, parts: Parts) -> Iterator[tuple[Part, Ints, Points]]:
         for g, part in enumerate(parts.values()):

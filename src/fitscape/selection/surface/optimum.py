@@ -11,11 +11,10 @@ from fitscape.display.result import Plot, Result
 from fitscape.display.tidy import HEADERS, Block
 from fitscape.engine.estimates import Estimates
 from fitscape.selection.describing import sentence
-from fitscape.selection.surface.part import Part, Turning
+from fitscape.selection.surface.part import LIKELY, Part, Turning
 from fitscape.tables.errors import OptionError
 from fitscape.tables.wording import counted, listed
 
-SURE = 0.95
 METHODS = (
     "Stationary points were found from the surface's exact derivatives. Their standard errors are "
     "by the delta method. Their intervals and support are from 2,000 surfaces drawn from the "
@@ -30,19 +29,23 @@ def verdict(part: Part) -> str:
     best, traits, ridged = part.optimum, part.population.traits, part.solved.shape.ridges
     if best is None:
         return "fitness has no peak or pit among the data: it is highest at their edge"
-    if best.inside and best.kind != "peak" and best.support < SURE:
+    if best.inside and not best.is_clear and (best.kind != "peak" or best.support < LIKELY):
         return "fitness has no clear peak, pit or saddle among the data"
     e = best.place
-    place = listed(
-        (f"{t} {beside(e.value[j], e.std_error[j])}" for j, t in enumerate(traits)), most=4
-    )
+
+    def placed(j: int) -> str:
+        value, lower, upper = (beside(x[j], e.std_error[j]) for x in (e.value, e.lower, e.upper))
+        within = f" (95% interval {lower} to {upper})" * (best.is_clear and len(traits) < 3)
+        return f"{traits[j]} {value}{within}"
+
+    place = listed(map(placed, range(len(traits))), most=4)
     noun = {"peak": "crest", "pit": "trough"}.get(best.kind, best.kind) if ridged else best.kind
     if not best.inside:
         return f"the surface's {noun} lies outside the data ({place}), so the data show none"
-    clause = f"fitness {'has' if best.support >= SURE else 'may have'} a {noun} at {place}"
-    if best.support < SURE:
+    clause = f"fitness {'has' if best.is_clear else 'may have'} a {noun} at {place}"
+    if not best.is_clear:
         clause += f" (in {best.support:.0%} of plausible surfaces)"
-    others = sum(t.kind == "peak" and t.support >= SURE and t is not best for t in part.turnings)
+    others = sum(t.kind == "peak" and t.is_clear and t is not best for t in part.turnings)
     return clause + f", and {counted(others, 'other clear peak')}" * bool(others)
 
 
@@ -119,13 +122,18 @@ class Optimum(Result):
 
     @property
     def inside(self) -> bool:
-        """Whether it lies among the data: within their convex hull."""
+        """Whether it lies among the data: within their convex hull, and clear of their edge."""
         return bool(self._best and self._best.inside)
 
     @property
     def support(self) -> float:
         """The share of plausible surfaces that have such a point."""
         return self._best.support if self._best else np.nan
+
+    @property
+    def clear(self) -> bool:
+        """Whether it is among the data and stands out from noise, at the 5% level."""
+        return bool(self._best and self._best.is_clear)
 
     @property
     def points(self) -> pd.DataFrame:

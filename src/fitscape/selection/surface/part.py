@@ -6,22 +6,27 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fitscape._arrays import Floats
+from fitscape._arrays import Floats, Mask
 from fitscape.engine.basis import Basis
 from fitscape.engine.estimates import Estimates, bounded
 from fitscape.engine.surfaces.averages import Estimate, Points
+from fitscape.engine.surfaces.links import OneStage
 from fitscape.engine.surfaces.stationary import Search, Stationary
 from fitscape.selection.gradients.lande_arnold import lande_arnold
 from fitscape.selection.gradients.selection import Selection
 from fitscape.selection.population import FEWEST_CLUSTERS, Population, Target
-from fitscape.selection.regression import Regression
+from fitscape.selection.regression import Regression, two_valued
 from fitscape.selection.settings import Uncertainty
-from fitscape.selection.surface.choosing import Settings, pursue, solve
+from fitscape.selection.surface.choosing import Settings, bend_statistic, pursue, solve
 from fitscape.selection.surface.solving import Observed, Solved
 from fitscape.tables.errors import EstimationError
 
 # The support at which a peak is marked.
 LIKELY = 0.8
+# Noise can bend either way, so a 5% test leaves 2.5% for each.
+_CLEAR = 0.975
+_CLEAR_BEND = 2.71  # the 5% point for one variance
+FEWEST_VALUES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +39,7 @@ class Turning:
     inside: bool
     support: float
     """The share of plausible surfaces that have it."""
+    is_clear: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +59,17 @@ class Part:
     def scale(self) -> tuple[Floats, Floats]:
         """The traits' means and SDs."""
         return self.population.x.mean(axis=0), self.population.x.std(axis=0, ddof=1)
+
+    @cached_property
+    def coarse(self) -> Mask:
+        """The traits with too few values for the data to say anything of the slopes between."""
+        return np.array([len(np.unique(own)) < FEWEST_VALUES for own in self.population.x.T])
+
+    @property
+    def guessed(self) -> Mask:
+        """Those of them along which the surface bends."""
+        bends = self.settings.shape in ("quadratic", "spline")
+        return self.coarse & ~two_valued(self.population.x) & bends
 
     def typical(self, z: Floats) -> Points:
         """With the covariates at their means."""
@@ -74,8 +91,8 @@ class Part:
         if self.observed.family == "binomial":
             if re.fullmatch("surv.*|alive", self.observed.name.lower()):
                 return "Probability of survival"
-            return f"Probability that {shortened(self.observed.name, 20)} is 1"
-        return f"Expected {shortened(self.observed.name, 28)}"
+            return f"Probability that {shortened(self.observed.name, 40)} is 1"
+        return f"Expected {shortened(self.observed.name, 40)}"
 
     @property
     def some_rows(self) -> slice:
@@ -91,14 +108,20 @@ class Part:
         return replace(self, solved=self.solved.refit(y))
 
     def predict(self, points: Points, random: Floats | None = None) -> Estimates:
-        solved, values, variances = self.solved, [], []
+        solved, values, variances, link = self.solved, [], [], self.solved.estimate.link
+        # One stage has its intervals on its link's scale, where rounding to 1 cannot close them.
+        linear = OneStage("gaussian") if isinstance(link, OneStage) else link
         with np.errstate(all="ignore"):
-            for u, jacobian in solved.estimate.each(points, random):
+            for u, jacobian in replace(solved.estimate, link=linear).each(points, random):
                 values.append(u)
                 variances.append(((jacobian @ solved.root) ** 2).sum(axis=1))
             sizes = solved.through_sizes(lambda estimate: estimate.values(points, random))
-        variance = np.concatenate(variances) + (0 if sizes is None else (sizes**2).sum(axis=1))
-        return bounded(np.concatenate(values), variance, *solved.estimate.link.bounds)
+            variance = np.concatenate(variances) + (0 if sizes is None else (sizes**2).sum(axis=1))
+            e = bounded(np.concatenate(values), variance, *linear.bounds)
+            if linear is link:
+                return e
+            (u, slope, _), lower, upper = (link.jets(x[None]) for x in (e.value, e.lower, e.upper))
+            return Estimates(u, slope * e.std_error, lower[0], upper[0], e.p_value)
 
     def mean_fitness(self, shifts: Floats, rows: slice) -> Floats:
         """The landscape, without its errors."""
@@ -146,18 +169,29 @@ class Part:
         error = sds * np.linalg.norm(search.jacobian(point) @ root, axis=1)
         value, lower, upper = means + sds * np.vstack([point.z, ends])
         place = Estimates(value, error, lower, upper, np.full(len(sds), np.nan))
-        return Turning(
-            point.kind, place, self.predict(self.typical(point.z[:, None])), inside, support
-        )
+        fitness = self.predict(self.typical(point.z[:, None]))
+        # Plausible surfaces keep the smoothing, which may itself have been chosen by noise.
+        doubted = solved.shape.smooths and point.kind != "saddle" and self._bend < _CLEAR_BEND
+        is_clear = inside and support >= _CLEAR and not doubted
+        return Turning(point.kind, place, fitness, inside, support, is_clear)
+
+    @cached_property
+    def _bend(self) -> float:
+        return bend_statistic(self.solved)
 
     @property
     def optimum(self) -> Turning | None:
         """The highest peak that the data support, or failing that the best supported point."""
         peaks = [turning for turning in self.turnings if turning.kind == "peak"]
-        sure = [peak for peak in peaks if peak.support >= LIKELY]
+        sure = [peak for peak in peaks if peak.is_clear] or self.likely_peaks
+        others = [turning for turning in self.turnings if turning.is_clear] or peaks
         return next(iter(sure), None) or max(
-            peaks or self.turnings, key=lambda t: t.support, default=None
+            others or self.turnings, key=lambda t: t.support, default=None
         )
+
+    @property
+    def likely_peaks(self) -> list[Turning]:
+        return [t for t in self.turnings if t.kind == "peak" and t.inside and t.support >= LIKELY]
 
     @cached_property
     def shapes(self) -> dict[str, Solved]:

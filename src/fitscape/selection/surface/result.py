@@ -112,7 +112,7 @@ class Surface(Fitted):
         replicates: int | None = None,
         scale: str = "sd",
         definition: str = "average",
-        seed: int = DEFAULT_SEED,
+        seed: int | None = None,
         n_jobs: int | None = None,
     ) -> SurfaceGradients:
         """Beta and gamma: the average derivatives of relative fitness over the individuals.
@@ -130,6 +130,8 @@ class Surface(Fitted):
         definition
             "regression" gives instead the least-squares beta of the fitted values, and
             "regression_without_covariates" the same with the covariates left out of that step.
+        seed, n_jobs
+            By default those of the surface.
         """
         if one_of("errors", errors, ("full", "delta", "bootstrap")) == "delta" and replicates:
             raise OptionError("replicates is for the bootstrap. Leave it out, or errors.")
@@ -138,9 +140,9 @@ class Surface(Fitted):
             count if replicates is None else whole("replicates", replicates, 20, MOST_REPLICATES)
         )
         one_of("definition", definition, DEFINITIONS)
-        asked = Asked(
-            definition, errors, count, one_of("scale", scale, SCALES), Runner(seed, n_jobs)
-        )
+        usual = self._usual.runner
+        runner = Runner(usual.seed if seed is None else seed, n_jobs or usual.n_jobs)
+        asked = Asked(definition, errors, count, one_of("scale", scale, SCALES), runner)
         for part in self._parts.values() if scale == "mean" else ():
             check_true_zero(self.traits, part.population.x, part.population.rows)
         found = self._found if asked == self._usual else self._find(asked)
@@ -152,8 +154,9 @@ class Surface(Fitted):
 
     @property
     def _usual(self) -> Asked:
-        replicates = _REPLICATES * (self.shape == "pursuit")
-        return Asked("average", "full", replicates, "sd", self._first.settings.runner)
+        settings = self._first.settings
+        replicates = settings.replicates or _REPLICATES * (self.shape == "pursuit")
+        return Asked("average", "full", replicates, "sd", settings.runner)
 
     def _find(self, asked: Asked) -> dict[str | None, Found]:
         return {name: find(part, asked) for name, part in self._parts.items()}
@@ -169,9 +172,9 @@ class Surface(Fitted):
     def predict(self, new: object = None) -> pd.DataFrame:
         """Expected fitness for each row: estimate, std_error, and a 95% interval.
 
-        `new` is a table or a path with the traits, and any `by` columns. Covariates that it lacks
-        are at their means, and random effects at zero. By default it is the fitted rows, with
-        their own covariates and random effects.
+        `new` is a table or a path with the traits, any `by` columns, and all the covariates or
+        none, which puts them at their means. Random effects are at zero. By default it is the
+        fitted rows, with their own covariates and random effects.
         """
         if new is None:
             own = (
@@ -190,21 +193,23 @@ class Surface(Fitted):
         `new` holds the mean phenotypes. By default they reach one SD each way: on a grid for one
         or two traits, and for more, along each trait in turn.
         """
-        k, tables = len(self.traits), []
+        k, names = len(self.traits), list(self._parts)
         if new is None:
             steps = np.linspace(-1, 1, 21 if k == 1 else 11)
-            shifts = np.array([*product(steps, repeat=k)]).T if k < 3 else np.kron(np.eye(k), steps)
-            wanted = [(part, shifts.astype(np.float64)) for part in self._parts.values()]
+            shifts = np.array([*product(steps, repeat=k)]) if k < 3 else np.kron(np.eye(k), steps).T
+            x = np.vstack([p.scale[0] + p.scale[1] * shifts for p in self._parts.values()])
+            group = np.repeat(np.arange(len(names)), len(shifts))
+            rows = NewRows(x, None, group, pd.RangeIndex(len(x)))
         else:
             rows = NewRows.of(new, self._study.request, self._reader, self._parts, covariates=False)
-            wanted = [(part, points.z) for part, _, points in rows.points(self._parts)]
-        names = {id(part): name for name, part in self._parts.items()}
-        for part, z in wanted:
-            figures = np.hstack([part.scale[0] + part.scale[1] * z.T, _figures(part.landscape(z))])
-            tables.append(pd.DataFrame(figures, columns=[*self.traits, *FIGURES[:4]]))
-            if None not in self._parts:
-                tables[-1].insert(0, "group", names[id(part)], allow_duplicates=True)
-        return pd.concat(tables, ignore_index=True)
+        found = np.full((len(rows.index), 4), np.nan)
+        for part, at, points in rows.points(self._parts):
+            found[at] = _figures(part.landscape(points.z))
+        table = pd.DataFrame(np.hstack([rows.x, found]), rows.index, [*self.traits, *FIGURES[:4]])
+        if None not in self._parts:
+            labels = [[*names, None][g] for g in rows.group]
+            table.insert(0, "group", pd.Series(labels, rows.index), allow_duplicates=True)
+        return table
 
     def residuals(self) -> "pd.Series[float]":
         """Pearson's."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -62,6 +62,8 @@ class Observed:
 class Solved(ABC):
     observed: Observed
     shape: Shape
+    is_cliff: bool = field(default=False, kw_only=True)
+    """A curve can part the living from the dead, so its smoothing was fixed."""
 
     @property
     @abstractmethod
