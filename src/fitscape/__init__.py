@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from fitscape.selection.episodes.result import Episodes
     from fitscape.selection.gradients.analysis import gradients
     from fitscape.selection.gradients.result import Gradients
+    from fitscape.selection.heterogeneity.analysis import heterogeneity
+    from fitscape.selection.heterogeneity.result import Heterogeneity
     from fitscape.selection.published import BackProjection, back_project
     from fitscape.selection.surface.analysis import surface
     from fitscape.selection.surface.gradients import SurfaceGradients
@@ -50,6 +52,7 @@ __all__ = [
     "FitscapeError",
     "FormulaError",
     "Gradients",
+    "Heterogeneity",
     "LifeHistory",
     "Mixed",
     "Optimum",
@@ -64,6 +67,7 @@ __all__ = [
     "compare",
     "episodes",
     "gradients",
+    "heterogeneity",
     "mixed",
     "read_table",
     "simulate",
@@ -79,6 +83,7 @@ _HOMES = {
     "Comparison": "models.comparison.result",
     "Episodes": "selection.episodes.result",
     "Gradients": "selection.gradients.result",
+    "Heterogeneity": "selection.heterogeneity.result",
     "LifeHistory": "models.life.history",
     "Mixed": "models.mixed.result",
     "Optimum": "selection.surface.optimum",
@@ -91,6 +96,7 @@ _HOMES = {
     "compare": "models.comparison.analysis",
     "episodes": "selection.episodes.analysis",
     "gradients": "selection.gradients.analysis",
+    "heterogeneity": "selection.heterogeneity.analysis",
     "mixed": "models.mixed.analysis",
     "read_table": "tables.reading",
     "surface": "selection.surface.analysis",

@@ -7,6 +7,9 @@ _PAPERS = {
     "and sexual selection: theory. Evolution 38:709–719.",
     "Bates et al. 2015": "Bates, D., M. Mächler, B. Bolker, and S. Walker. 2015. Fitting linear "
     "mixed-effects models using lme4. Journal of Statistical Software 67(1):1–48.",
+    "Chevin et al. 2015": "Chevin, L.-M., M. E. Visser, and J. Tufto. 2015. Estimating the "
+    "variation, autocorrelation, and environmental sensitivity of phenotypic selection. Evolution "
+    "69:2319–2332.",
     "Chong et al. 2018": "Chong, V. K., H. F. Fung, and J. R. Stinchcombe. 2018. A note on "
     "measuring natural selection on principal component scores. Evolution Letters 2:272–280.",
     "De Lisle and Svensson 2017": "De Lisle, S. P., and E. I. Svensson. 2017. On the "
@@ -25,6 +28,8 @@ _PAPERS = {
     "estimation for nonorthogonal problems. Technometrics 12:55–67.",
     "Janzen and Stern 1998": "Janzen, F. J., and H. S. Stern. 1998. Logistic regression for "
     "empirical studies of multivariate selection. Evolution 52:1564–1571.",
+    "Knapp and Hartung 2003": "Knapp, G., and J. Hartung. 2003. Improved tests for a random "
+    "effects meta-regression with a single covariate. Statistics in Medicine 22:2693–2710.",
     "Lande and Arnold 1983": "Lande, R., and S. J. Arnold. 1983. The measurement of selection on "
     "correlated characters. Evolution 37:1210–1226.",
     "MacKinnon and White 1985": "MacKinnon, J. G., and H. White. 1985. Some heteroskedasticity-"
@@ -39,6 +44,8 @@ _PAPERS = {
     "regression-based methods for the analysis of natural selection. Evolution 67:2094–2100.",
     "Nelder and Wedderburn 1972": "Nelder, J. A., and R. W. M. Wedderburn. 1972. Generalized "
     "linear models. Journal of the Royal Statistical Society A 135:370–384.",
+    "Paule and Mandel 1982": "Paule, R. C., and J. Mandel. 1982. Consensus values and weighting "
+    "factors. Journal of Research of the National Bureau of Standards 87:377–385.",
     "Phillips and Arnold 1989": "Phillips, P. C., and S. J. Arnold. 1989. Visualizing "
     "multivariate selection. Evolution 43:1209–1222.",
     "Rausher 1992": "Rausher, M. D. 1992. The measurement of selection on quantitative traits: "
@@ -46,6 +53,9 @@ _PAPERS = {
     "Reynolds et al. 2010": "Reynolds, R. J., D. K. Childers, and N. M. Pajewski. 2010. The "
     "distribution and hypothesis testing of eigenvalues from the canonical analysis of the gamma "
     "matrix of quadratic and correlational selection gradients. Evolution 64:1076–1085.",
+    "Reynolds et al. 2016": "Reynolds, R. J., G. de los Campos, S. P. Egan, and J. R. Ott. 2016. "
+    "Modelling heterogeneity among fitness functions using random regression. Methods in Ecology "
+    "and Evolution 7:70–79.",
     "Satterthwaite 1946": "Satterthwaite, F. E. 1946. An approximate distribution of estimates "
     "of variance components. Biometrics Bulletin 2:110–114.",
     "Schluter 1988": "Schluter, D. 1988. Estimating the form of natural selection on a "

@@ -1,4 +1,4 @@
-"""Curves as sets of columns: R's bs() and poly()."""
+"""Curves as sets of columns: R's bs() and poly(), uncorrelated splines, and steps."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from fitscape._arrays import Floats
 from fitscape.models.syntax import Node
 from fitscape.tables.errors import DataError, FormulaError
 
-BASES = {"bs": ("df", "degree"), "poly": ("degree",)}
+BASES = {"bs": ("df", "degree"), "obs": ("df", "degree"), "poly": ("degree",), "steps": ("df",)}
 MOST_DF = 50
 
 Curve = Callable[[Floats], Floats]
@@ -40,7 +40,7 @@ class Basis:
             if name not in keywords or value.kind != "number" or not value.value.isdigit():
                 raise misuse
             settings[name] = int(value.value)
-        degree = settings.get("degree", 3 if call.value == "bs" else 1)
+        degree = settings.get("degree", 3 if call.value.endswith("bs") else 1)
         df = settings.get("df", degree)
         if not 1 <= degree <= df <= MOST_DF:
             raise misuse
@@ -48,24 +48,47 @@ class Basis:
 
     def fitted_to(self, x: Floats) -> Curve:
         """With knots or orthogonal polynomials from `x`, which new values then share."""
+        if self.call.value == "steps":
+            return partial(_steps, cuts_of(x, self.df))
         if (distinct := len(np.unique(x))) <= self.df:
             raise DataError(
                 f"{self.call.source} needs more than {self.df} different values of "
                 f"{self.argument.source}, and there are {distinct}. Ask for a simpler curve."
             )
-        if self.call.value == "bs":
-            knots = np.quantile(x, np.linspace(0, 1, self.df - self.degree + 2))
-            return partial(_splines, np.pad(knots, self.degree, mode="edge"), self.degree)
+        if self.call.value.endswith("bs"):
+            knots, weights = knots_of(x, self.df, self.degree), np.eye(self.df + 1)[:, 1:]
+            if self.call.value == "obs":
+                B = _splines(knots, self.degree, weights, x)
+                V = np.linalg.eigh(B @ B.T)[1][:, ::-1]
+                weights = weights @ (V * np.sign(V[np.abs(V).argmax(axis=0), np.arange(self.df)]))
+            return partial(_splines, knots, self.degree, weights)
         powers = np.vander((x - x.mean()) / x.std(), self.df + 1, increasing=True)
         R = np.asarray(np.linalg.qr(powers, mode="r"))
         return partial(_polynomials, x.mean(), x.std(), np.linalg.inv(R) * np.sign(R.diagonal()))
 
 
-def _splines(knots: Floats, degree: int, x: Floats) -> Floats:
+def knots_of(x: Floats, df: int, degree: int) -> Floats:
+    return np.pad(np.quantile(x, np.linspace(0, 1, df - degree + 2)), degree, mode="edge")
+
+
+def cuts_of(x: Floats, count: int) -> Floats:
+    """Quantiles between windows that are closed on the right, without any that would be empty."""
+    cuts = np.unique(np.quantile(x, np.arange(1, count) / count))
+    filled = np.unique(np.searchsorted(cuts, x))
+    return np.asarray(cuts[filled[:-1]])
+
+
+def _steps(cuts: Floats, x: Floats) -> Floats:
+    return np.where(
+        np.isnan(x), np.nan, np.searchsorted(cuts, x) == np.arange(len(cuts) + 1)[:, None]
+    )
+
+
+def _splines(knots: Floats, degree: int, weights: Floats, x: Floats) -> Floats:
     """Beyond the knots, the end pieces continue."""
     from scipy.interpolate import BSpline
 
-    return BSpline(knots, np.eye(len(knots) - degree - 1), degree)(x).T[1:]
+    return BSpline(knots, weights, degree)(x).T
 
 
 def _polynomials(mean: float, sd: float, weights: Floats, x: Floats) -> Floats:

@@ -109,6 +109,8 @@ def _numbers_would_lose(labels: list[str | None]) -> bool:
 
 def load(data: object, wanted: Collection[str] = (), *, individuals: bool = True) -> Table:
     """Open a path or adopt a data frame. The header is the row that holds the `wanted` names."""
+    if isinstance(data, Table):
+        return data
     if isinstance(data, str | os.PathLike):
         data = File(Path(data))
     table = _open(data, wanted) if isinstance(data, File) else from_frame(data)

@@ -54,7 +54,7 @@ class Margin:
 
     @property
     def width(self) -> int:
-        return int(self.curves.c.shape[2])
+        return int(self.curves.c.shape[-1])
 
 
 @dataclass(frozen=True, eq=False)

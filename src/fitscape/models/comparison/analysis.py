@@ -50,7 +50,7 @@ def compare(
     for name, large in named.items():
         for other, small in reversed(named.items()):
             if small.df < large.df and (nested := kind.nested(small, large)):
-                tests[name] = _test(
+                tests[name] = likelihood_ratio(
                     other, aligned[other]._fit, aligned[name]._fit, nested, replicates, runner
                 )
                 break
@@ -100,7 +100,7 @@ def _kind(named: dict[str, Fitted]) -> Any:
     return import_module(f"fitscape.models.comparison.{kinds.pop()}")
 
 
-def _test(
+def likelihood_ratio(
     against: str,
     small: Refittable,
     large: Refittable,

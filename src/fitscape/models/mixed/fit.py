@@ -19,6 +19,7 @@ from fitscape.models.random.effects import RandomEffects
 from fitscape.tables.errors import ConvergenceError, EstimationError
 from fitscape.tables.wording import quoted, shown
 
+_FAR = 40.0
 _RUNAWAY = 2500  # an SD of 50 on the scale of the link
 
 
@@ -110,6 +111,12 @@ class Fit:
     def beta(self) -> Floats:
         """With zero for a column that was left out."""
         return self.scaled.fixed.weights @ (self.shift + self.unit * self.point.beta)
+
+    @property
+    def far_beta(self) -> Floats:
+        """With any that run off so far out that the rows which they separate are certain."""
+        direction = self.scaled.recession
+        return self.beta if direction is None else self.beta + _FAR * direction
 
     @cached_property
     def beta_covariance(self) -> Floats:

@@ -105,17 +105,21 @@ def _direction(part: Part, found: Found) -> str:
 
 
 def _curvature(part: Part, found: Found) -> list[str]:
-    """A linear surface has only its link's curvature, which is no finding."""
+    """A straight surface has only its link's curvature, which is no finding."""
     traits, gamma = part.population.traits, found.estimates["gamma"]
-    pairs, said = Pairs.of(len(traits)), []
-    is_curved = part.settings.shape != "linear" and not part.solved.shape.ridges
-    for place, term in enumerate(clear(gamma) * (is_curved or bool(part.solved.shape.smooths))):
+    if part.settings.shape != "quadratic" and not part.solved.shape.smooths:
+        return []
+    pairs, said, start = Pairs.of(len(traits)), [], "on average there was"
+    plain = part.least_squares.estimates.get("gamma")
+    if part.solved.is_cliff and plain and not clear(gamma):
+        gamma, start = plain, "by least squares there was"
+    for place, term in enumerate(clear(gamma)):
         a, b, up = traits[pairs.i[term]], traits[pairs.j[term]], gamma.value[term] > 0
         what = f"{'positive' if up else 'negative'} correlational selection on {a} and {b}"
         if a == b:
             what = f"{'an upward' if up else 'a downward'} curve along {a}"
         said.append(f"{what} ({with_error('gamma', gamma, term, not place)})")
-    return [f"on average there was {listed(said, most=3)}"] if said else []
+    return [f"{start} {listed(said, most=3)}"] if said else []
 
 
 def _best_shape(part: Part) -> str:

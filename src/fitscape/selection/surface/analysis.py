@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fitscape.engine.replicates import DEFAULT_SEED, MOST_REPLICATES, Runner
-from fitscape.models.mixed.response import FAMILIES, IN_WORDS
 from fitscape.models.sample import Request, Sample, gather
 from fitscape.selection.describing import Study
+from fitscape.selection.families import family_of
 from fitscape.selection.groups import gathered, none_left, skipped_notes
 from fitscape.selection.population import Population, Scaling, Target
 from fitscape.selection.regression import Regression
@@ -17,7 +17,7 @@ from fitscape.selection.surface.choosing import SHAPES, Settings, solve
 from fitscape.selection.surface.part import Part
 from fitscape.selection.surface.result import Surface
 from fitscape.selection.surface.solving import Observed
-from fitscape.tables.errors import DataError, EstimationError, OptionError
+from fitscape.tables.errors import EstimationError, OptionError
 from fitscape.tables.options import Names, one_of, whole
 from fitscape.tables.wording import shown
 
@@ -77,16 +77,12 @@ def surface(
     request = Request.of(
         where, missing_fitness, fitness, traits=traits, by=by, covariates=covariates, random=random
     )
-    if len(request.fitness) > 1:
-        raise OptionError("fitness takes one column, or a LifeHistory for several stages.")
-    if family is not None and (one_of("family", family, FAMILIES) and request.life):
-        raise OptionError("Each stage of a life history has its own family. Leave family out.")
     one_of("shape", shape, SHAPES[1:])
     sample, runner = gather(data, request), Runner(seed, n_jobs)
     _check(shape, knots, ridges, len(sample.request.traits))
     count = 0 if replicates is None else whole("replicates", replicates, 20, MOST_REPLICATES)
     settings = Settings(shape, knots, int(ridges), runner, count)
-    family, why = _family(sample, family)
+    family, why = family_of(sample, family)
     population = Population.of(sample, sample.fitness[:, 0], Scaling())
 
     parts: dict[str | None, Part] = {}
@@ -130,31 +126,6 @@ def _check(shape: str, knots: int | None, ridges: int, k: int) -> None:
         if shape not in ("spline", "pursuit"):
             raise OptionError(f"A {shape} surface has no knots. Leave them out, or set shape.")
         whole("knots", knots, 3, int(MOST_COLUMNS**0.5) if k == 2 else min(MOST_COLUMNS // k, 60))
-
-
-def _family(sample: Sample, family: str | None) -> tuple[str, list[str]]:
-    """And a note that says why, if it was chosen."""
-    if sample.lives:
-        return "aster", []
-    W, name = sample.fitness[:, 0], sample.request.fitness[0]
-    fractions, large = np.rint(W) != W, W > 1
-    if family is None:
-        family, why = "binomial", "is 0 or 1"
-        if fractions.any():
-            family, why = "gaussian", "is a measurement"
-        elif large.any():
-            family, why = "negative_binomial", "is a count, which may vary more than Poisson counts"
-        return family, [
-            f"The family is {IN_WORDS[family]} because {name} {why}. Set family to change that."
-        ]
-    if family != "gaussian" and (bad := fractions | (large & (family == "binomial"))).any():
-        raise DataError(
-            f"{shown(name)} is {W[bad.argmax()]:g} in row {sample.rows[bad.argmax()]}, but the "
-            f"{IN_WORDS[family]} family takes "
-            f"{'0 or 1' if family == 'binomial' else 'whole numbers'}. Leave family out; for "
-            "survivors among several, use a LifeHistory with a root."
-        )
-    return family, []
 
 
 def _observed(sample: Sample, population: Population, rows: slice, family: str) -> Observed:

@@ -22,8 +22,6 @@ from fitscape.models.terms import Design
 from fitscape.selection.surface.solving import Observed, Solved
 from fitscape.tables.errors import ConvergenceError, EstimationError
 
-# Along a direction of recession that moves each certain row by 1 or more.
-_CERTAIN = 40.0
 # Variances of a spline for which the data set no limit. At 100 it spans about 10 logits.
 _FIXED = (100.0, 10.0, 1.0)
 
@@ -85,9 +83,7 @@ class ByMixed(Solved):
 
     @cached_property
     def estimate(self) -> Estimate:
-        direction = self.fit.scaled.recession
-        beta = self.fit.beta + (0 if direction is None else _CERTAIN * direction)
-        return self._estimate(OneStage(self.observed.family), beta, self.effects)
+        return self._estimate(OneStage(self.observed.family), self.fit.far_beta, self.effects)
 
     @cached_property
     def _model_root(self) -> Floats:

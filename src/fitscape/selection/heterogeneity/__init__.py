@@ -1,0 +1,1 @@
+"""Whether selection differs among groups (Reynolds et al. 2016)."""

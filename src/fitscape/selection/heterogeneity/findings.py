@@ -1,0 +1,131 @@
+"""A whole analysis of heterogeneity, as its tables, words and figures need it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from fitscape._arrays import Floats
+from fitscape.engine.estimates import Estimates
+from fitscape.engine.group_tests import holm
+from fitscape.engine.meta import trend, true_variance
+from fitscape.models.comparison.result import Test
+from fitscape.selection.describing import Study
+from fitscape.selection.heterogeneity.differences import Differences, Rows
+from fitscape.selection.heterogeneity.fitting import Candidate
+from fitscape.selection.heterogeneity.selection import MovingOptimum, model_gradients, own_gradients
+from fitscape.selection.heterogeneity.validation import Validation
+
+
+@dataclass(frozen=True, eq=False)
+class Environment:
+    name: str
+    values: Floats
+    """Of each group."""
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    study: Study
+    rows: Rows
+    fits: dict[str, Candidate]
+    falls: dict[str, Floats]
+    """For the paper's random models, each variance's likelihood-ratio statistic."""
+    differences: Differences
+    joint: Test | None
+    """The paper's model against the level alone, by parametric bootstrap."""
+    validation: Validation
+    optimum: MovingOptimum | None
+    environment: Environment | None
+
+    @property
+    def traits(self) -> tuple[str, ...]:
+        return self.study.request.traits
+
+    @property
+    def varying(self) -> Candidate | None:
+        return self.fits.get(f"{self.rows.plan.curve}_random")
+
+    @cached_property
+    def aic(self) -> pd.DataFrame:
+        figures = [(fit.result.df, fit.result.loglik, fit.result.aic) for fit in self.fits.values()]
+        table = pd.DataFrame(figures, list(self.fits), ["df", "loglik", "aic"])
+        table["delta_aic"] = table["aic"] - table["aic"].min()
+        table["weight"] = np.exp(-table["delta_aic"] / 2) / np.exp(-table["delta_aic"] / 2).sum()
+        return table.assign(prediction_error=self.validation.total())
+
+    @cached_property
+    def components(self) -> pd.DataFrame:
+        tables = []
+        for name, statistic in self.falls.items():
+            own = self.fits[name].result.tidy().query("quantity == 'variance'").head(len(statistic))
+            plain = np.asarray(chdtrc(1, statistic))
+            mixture = np.where(statistic == 0, 1, plain / 2)
+            figures = {
+                "variance": own["estimate"],
+                **{k: own[k] for k in ("std_error", "lower", "upper")},
+            }
+            tests = {
+                "statistic": statistic,
+                "p_value": mixture,
+                "p_holm": holm(mixture),
+                "p_chi_square": plain,
+            }
+            tables.append(
+                pd.DataFrame({"model": name, "term": self._terms(name), **figures, **tests})
+            )
+        return (
+            pd.concat(tables, ignore_index=True)
+            if tables
+            else pd.DataFrame(columns=["model", "term"])
+        )
+
+    def _terms(self, model: str) -> list[str]:
+        names = self.fits[model].layout.groupings[0].effects.names
+        if model == "step_random":
+            return [f"window {k + 1}" for k in range(len(names))]
+        if model == "spline_random":
+            return ["intercept", *(f"spline {k}" for k in range(1, len(names)))]
+        return ["intercept", *names[1:]]
+
+    @property
+    def ranges(self) -> list[tuple[float, float]]:
+        """Of the trait, in which the groups differ beyond their level."""
+        if not self.differences.shape.p_value < 0.05 or not len(p := self.differences.windows):
+            return []
+        plan = self.rows.plan
+        edges = np.concatenate([[plan.x.min()], plan.cuts, [plan.x.max()]])
+        turns = edges[np.flatnonzero(np.diff(p < 0.05, prepend=False, append=False))].tolist()
+        return list(zip(turns[::2], turns[1::2], strict=True))
+
+    @cached_property
+    def shrunken(self) -> list[Estimates]:
+        return model_gradients(self.rows, self.varying) if self.varying else []
+
+    @cached_property
+    def own(self) -> dict[int, Estimates]:
+        return own_gradients(self.rows, self.traits, self.study.uncertainty)
+
+    def _by_trait(self, groups: list[int]) -> list[tuple[Floats, Floats]]:
+        values = np.array([(self.own[g].value, self.own[g].std_error ** 2) for g in groups])
+        return [(y, v) for y, v in values.transpose(2, 1, 0)]
+
+    @cached_property
+    def variance_of_beta(self) -> list[Estimates]:
+        """For each trait; none with fewer than two groups that have their own gradient."""
+        return (
+            [true_variance(*own) for own in self._by_trait(list(self.own))]
+            if len(self.own) > 1
+            else []
+        )
+
+    @cached_property
+    def trends(self) -> list[Estimates]:
+        if self.environment is None:
+            return []
+        groups = [g for g in self.own if np.isfinite(self.environment.values[g])]
+        if len(x := self.environment.values[groups]) < 3 or not np.ptp(x):
+            return []
+        return [trend(*own, x) for own in self._by_trait(groups)]
