@@ -6,6 +6,7 @@ python validation/calibration.py [STUDIES] [WORDS THAT A ROW MUST START WITH]
 import sys
 
 import aster_studies
+import heterogeneity_studies
 import mixed_studies
 import numpy as np
 import selection_studies
@@ -23,6 +24,7 @@ FALSE_POSITIVES = (
     | mixed_studies.FALSE_POSITIVES
     | aster_studies.FALSE_POSITIVES
     | surface_studies.FALSE_POSITIVES
+    | heterogeneity_studies.FALSE_POSITIVES
 )
 
 
@@ -33,8 +35,8 @@ def rate(study, count, errors="jackknife", n_jobs=1):
 def main(count=2000, start=""):
     intervals = COVERAGE | aster_studies.KNOWN_SHORT | surface_studies.KNOWN_LONG
     for title, studies in (
-        ("95% interval covers", intervals),
-        ("5% test rejects", FALSE_POSITIVES),
+        ("95% interval covers", intervals | heterogeneity_studies.SLOW_COVERAGE),
+        ("5% test rejects", FALSE_POSITIVES | heterogeneity_studies.SLOW_FALSE_POSITIVES),
     ):
         print(f"\n| {title} | default | classical |\n|---|--:|--:|")
         for name, study in studies.items():
@@ -44,6 +46,7 @@ def main(count=2000, start=""):
                 *selection_studies.NO_CLASSICAL,
                 *aster_studies.NO_CLASSICAL,
                 *surface_studies.NO_CLASSICAL,
+                *heterogeneity_studies.NO_CLASSICAL,
             )
             old = f"{rate(study, count, 'classical', -1):.1%}" if has_old else ""
             print(f"| {name} | {rate(study, count, n_jobs=-1):.1%} | {old} |", flush=True)

@@ -18,15 +18,20 @@ _RANDOM = Group("Resampling", sort_key=2)
 
 @Parameter(name="*", group=_ROWS)
 @dataclass(frozen=True)
-class Rows:
-    by: list[str] | None = None
-    """Columns that define groups, such as sex or year."""
+class UngroupedRows:
     where: str | None = None
     """A condition on rows, such as "year < 2018"."""
     covariates: list[str] | None = None
     """Columns or terms to hold constant, such as "C(block)"."""
     missing_fitness: Literal["drop", "zero"] | None = None
     """What blank fitness means. By default such rows are dropped, unless fitness is never 0."""
+
+
+@Parameter(name="*", group=_ROWS)
+@dataclass(frozen=True)
+class Rows(UngroupedRows):
+    by: list[str] | None = None
+    """Columns that define groups, such as sex or year."""
 
 
 @Parameter(name="*", group=_ROWS)

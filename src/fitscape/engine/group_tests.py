@@ -39,7 +39,7 @@ def proportional(N: Any, y: Floats) -> Floats:
         eta = eta + step * min(1, 3 / max(step.max(), 1e-9))
         if mu @ step**2 < 1e-8 * y.mean():
             break
-    return np.exp(eta)
+    return np.asarray(np.exp(eta))
 
 
 def _inverse(H: Any) -> Floats:
@@ -70,7 +70,7 @@ class Null:
         return _inverse(self.N.T @ weighted), weighted.T.tocsr(), spread
 
     def test(self, Z: Any, roots: Sequence[Floats] | None = None) -> JointTest:
-        """Each kernel is root root' within every group. By default all of Z's columns count alike."""
+        """Each kernel is root root' within every group. By default Z's columns count alike."""
         inverse, weighted, spread = self._projector
         C = inverse @ (weighted @ Z).toarray()
         g = Z.T @ self.residuals - (self.N.T @ self.residuals) @ C
@@ -82,7 +82,7 @@ class Null:
         if roots is None:
             # The information, and not Sigma, so that no group's weight depends on its residuals.
             sizes = (Z * Z).T @ self.weights
-            K = sparse.diags_array(1 / (sizes + 1e-3 * sizes.mean()))
+            K: Any = sparse.diags_array(1 / (sizes + 1e-3 * sizes.mean()))
         else:
             alike = sparse.eye_array(Z.shape[1] // len(roots[0]))
             kernels = [sparse.kron(alike, root @ root.T, format="csr") for root in roots]

@@ -30,7 +30,7 @@ def true_variance(y: Floats, v: Floats) -> Estimates:
     """Beyond the sampling variances `v` (Paule and Mandel 1982), with the Q-profile interval."""
     df, ones = len(y) - 1, np.ones((1, len(y)))
     targets = (df, chdtri(df, 0.025), chdtri(df, 0.975))
-    value, lower, upper = (np.array([_variance_at(y, v, ones, q)]) for q in targets)
+    value, lower, upper = (np.array([_variance_at(y, v, ones, float(q))]) for q in targets)
     return replace(Estimates.bare(value), lower=lower, upper=upper)
 
 

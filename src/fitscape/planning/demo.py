@@ -18,6 +18,7 @@ from fitscape.models.life.stage import Stage
 from fitscape.models.mixed.analysis import mixed
 from fitscape.selection.episodes.analysis import episodes
 from fitscape.selection.gradients.analysis import gradients
+from fitscape.selection.heterogeneity.analysis import heterogeneity
 from fitscape.selection.surface.analysis import surface
 from fitscape.tables.errors import OptionError
 
@@ -97,6 +98,17 @@ def examples() -> Iterator[Example]:
         finches.rename(columns={"fitness": "survived"}).round(2),
         surface,
         {"fitness": "survived", "traits": ["depth_mm", "length_mm"]},
+    )
+
+    galls = simulate.heterogeneity(8, 300, seed=9)
+    galls = galls.assign(environment=14 + 2 * galls["environment"], trait=6 + galls["trait"])
+    yield Example(
+        "galls",
+        "Does selection on gall size differ among sites, and does it track their warmth?",
+        "The true optimum is 6.5 mm at 14 degrees, and rises by 0.25 mm for each degree.",
+        galls.set_axis(["site", "warmth", "size_mm", "emerged"], axis=1).round(2),
+        heterogeneity,
+        {"fitness": "emerged", "trait": "size_mm", "group": "site", "environment": "warmth"},
     )
 
     pathway = np.repeat([0, 1, 2], [5, 4, 3])

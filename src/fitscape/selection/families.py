@@ -1,5 +1,7 @@
 """The family for a model of fitness."""
 
+import re
+
 import numpy as np
 
 from fitscape.models.mixed.response import FAMILIES, IN_WORDS
@@ -36,3 +38,14 @@ def family_of(sample: Sample, family: str | None) -> tuple[str, list[str]]:
             "survivors among several, use a LifeHistory with a root."
         )
     return family, []
+
+
+def fitness_label(name: str, family: str) -> str:
+    """For an axis."""
+    from fitscape.display.style import shortened
+
+    if family != "binomial":
+        return f"Expected {shortened(name, 36)}"
+    if re.fullmatch("surv.*|alive", name.lower()):
+        return "Probability of survival"
+    return f"Probability that {shortened(name, 28)} is 1"

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fitscape._arrays import Floats
+from fitscape._arrays import Floats, Ints
+from fitscape.models.mixed.response import Distribution
 from fitscape.tables.errors import OptionError
-from fitscape.tables.options import whole
+from fitscape.tables.options import positive, whole
 
 MOST_VALUES = 250_000_000
 
@@ -25,6 +26,14 @@ def numbers(keyword: str, value: ArrayLike) -> Floats:
 
 def generator(seed: int | None) -> np.random.Generator:
     return np.random.default_rng(None if seed is None else whole("seed", seed, 0))
+
+
+def fitness_from(
+    eta: Floats, family: str, size: float, sd: float, rng: np.random.Generator
+) -> "Floats | Ints":
+    spread = positive("sd", sd) ** 2 if family == "gaussian" else 1 / positive("size", size)
+    W = Distribution(family, eta, spread=spread * (family != "poisson")).draw(rng)
+    return np.maximum(W, 0) if family == "gaussian" else W.astype(np.intp)
 
 
 def labelled(table: pd.DataFrame, truth: dict[str, Any]) -> pd.DataFrame:

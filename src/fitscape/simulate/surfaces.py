@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 from scipy.special import logit
 
 from fitscape._arrays import Floats
-from fitscape.models.mixed.response import FAMILIES, Distribution
-from fitscape.simulate.drawing import MOST_VALUES, generator, labelled, numbers
+from fitscape.models.mixed.response import FAMILIES
+from fitscape.simulate.drawing import MOST_VALUES, fitness_from, generator, labelled, numbers
 from fitscape.tables.errors import OptionError
 from fitscape.tables.options import Names, as_names, one_of, positive, whole
 
@@ -64,9 +64,7 @@ def surface(
     if one_of("family", family, FAMILIES) == "binomial" and mean.max() >= 1:
         raise OptionError("A chance of survival would pass 1. Lower the heights or the floor.")
     eta = logit(mean) if family == "binomial" else mean if family == "gaussian" else np.log(mean)
-    spread = positive("sd", sd) ** 2 if family == "gaussian" else 1 / positive("size", size)
-    spread *= family != "poisson"
-    W = Distribution(family, eta, spread=spread).draw(rng)
+    fitness = fitness_from(eta, family, size, sd, rng)
 
     # Over normal traits a bell averages to a wider one, whose derivatives are the gradients.
     wider = variance + 1
@@ -79,5 +77,4 @@ def surface(
         "mean_fitness": total,
         "peaks": centres,
     }
-    fitness = np.maximum(W, 0) if family == "gaussian" else W.astype(np.int64)
     return labelled(pd.DataFrame(z, columns=list(names)).assign(fitness=fitness), truth)

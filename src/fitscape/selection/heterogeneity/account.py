@@ -1,5 +1,7 @@
 """An analysis of heterogeneity in words and tables."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from fitscape.display.account import (
@@ -53,17 +55,15 @@ def _findings(found: Findings) -> list[str]:
         said.append(
             "That difference is spread along the trait: no one part of its range stands out."
         )
-    error, curve = found.validation.total(), found.rows.plan.curve
-    names = found.rows.plan.pooled, f"{curve}_level", f"{curve}_random"
+    error, plan = found.validation.total(), found.rows.plan
+    names = plan.pooled, plan.level, plan.varying
     if all(np.isfinite(error.get(name, np.nan)) for name in names):
-        steps = [error[b] / error[a] - 1 for a, b in zip(names, names[1:], strict=False)]
+        steps = [error[b] / error[a] - 1 for a, b in pairwise(names)]
         first, second = (
-            f"{'raises' if step > 0 else 'lowers'} it by {abs(step):.1%}" for step in steps
+            f"{'raises' if step > 0 else 'lowers'} {what} by {abs(step):.1%}"
+            for step, what in zip(steps, ("the error in predicting fitness", "it"), strict=True)
         )
-        said.append(
-            f"As for error in predicting fitness, a level for each group {first}, and then a shape "
-            f"for each {second}."
-        )
+        said.append(f"A level for each group {first}, and then a shape for each {second}.")
     for trait, e in list(zip(found.traits, found.variance_of_beta, strict=False))[:3]:
         sd, lower, upper = np.sqrt([e.value[0], e.lower[0], e.upper[0]])
         said.append(
@@ -88,14 +88,12 @@ def _tests(found: Findings) -> Grid:
     differences, several = found.differences, len(found.differences.shapes) > 1
     named = {"Level": differences.level, "Shape": differences.shape}
     named |= {
-        f"  if only a {scale} level differs".replace(" a add", " an add"): t
-        for scale, t in differences.shapes.items()
-        if several
+        f"Shape, on the {scale} scale": t for scale, t in differences.shapes.items() if several
     }
     rows = [
         Row(
             [name, figure(t.statistic), figure(t.df), probability(t.p_value)],
-            name[0] != " " and t.p_value < 0.05,
+            "," not in name and t.p_value < 0.05,
         )
         for name, t in named.items()
     ]
@@ -105,7 +103,7 @@ def _tests(found: Findings) -> Grid:
     caption = (
         "Score tests." + " The shape's is the less significant of the two beneath it." * several
     )
-    return Grid("Do the groups differ?", ["Test", "Statistic", "df", "p"], rows, caption)
+    return Grid("Differences among groups", ["Test", "Statistic", "df", "p"], rows, caption)
 
 
 def _models(found: Findings) -> Grid:
@@ -133,7 +131,8 @@ def _models(found: Findings) -> Grid:
         "Weight",
         "Prediction error",
     ]
-    caption = f"Prediction error is the sum of squares in {found.validation.fold.max() + 1}-fold cross-validation."
+    folds = found.validation.fold.max() + 1
+    caption = f"Prediction error is the sum of squares in {folds}-fold cross-validation."
     return Grid("Models", headers, rows, caption)
 
 
@@ -192,10 +191,11 @@ def _methods(found: Findings) -> str:
     link = {"binomial": "logit", "gaussian": "identity"}.get(rows.family, "log")
     model = f"{IN_WORDS.get(rows.family)} with the {link} link"
     if request.life:
-        model = "an unconditional aster model (Geyer et al. 2007), with any sizes held at their estimates for a level for each group"
+        model = "an unconditional aster model (Geyer et al. 2007), with any sizes estimated once"
     curve = "a quadratic function of the standardised traits"
     if len(plan.x) == 1:
-        curve = f"{counted(plan.df, 'B-spline')} of degree {plan.degree}, and by {counted(len(plan.cuts) + 1, 'step')}"
+        steps = counted(len(plan.cuts) + 1, "step")
+        curve = f"{counted(plan.df, 'B-spline')} of degree {plan.degree}, and by {steps}"
     said.append(
         f"We modelled {request.fitness[0]} as {model}, by {curve}, with independent random "
         f"coefficients for each {study.by} (Reynolds et al. 2016), by maximum likelihood under "

@@ -1,43 +1,39 @@
 """fs.heterogeneity: from the user's request to the result."""
 
 import os
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from fitscape._arrays import Floats, Ints
+from fitscape.display.account import figure
 from fitscape.engine.replicates import DEFAULT_SEED, MOST_REPLICATES, Runner
 from fitscape.models.bases import MOST_DF
 from fitscape.models.comparison.analysis import likelihood_ratio
 from fitscape.models.comparison.nesting import Nested
 from fitscape.models.expressions import as_labels, as_numbers, read
 from fitscape.models.life.history import LifeHistory
-from fitscape.models.rows import open_table
-from fitscape.models.sample import Request, Sample, gather
-from fitscape.models.syntax import ticked
+from fitscape.models.sample import Request
 from fitscape.selection.describing import Study
-from fitscape.selection.families import family_of
-from fitscape.selection.heterogeneity.differences import Rows, differences
+from fitscape.selection.heterogeneity.differences import Rows
 from fitscape.selection.heterogeneity.findings import Environment, Findings
 from fitscape.selection.heterogeneity.fitting import Candidate
 from fitscape.selection.heterogeneity.models import Fitter
 from fitscape.selection.heterogeneity.plan import Plan, Terms
 from fitscape.selection.heterogeneity.result import Heterogeneity
 from fitscape.selection.heterogeneity.selection import MovingOptimum
+from fitscape.selection.heterogeneity.setting import Setting
 from fitscape.selection.heterogeneity.validation import Validation, random_folds
-from fitscape.selection.population import Population, Scaling, Target
-from fitscape.selection.regression import Regression
+from fitscape.selection.population import Scaling
 from fitscape.selection.settings import Uncertainty
 from fitscape.tables.errors import DataError, EstimationError, OptionError
 from fitscape.tables.options import Names, as_names, whole
 from fitscape.tables.table import Table
-from fitscape.tables.wording import counted, quoted, shown
+from fitscape.tables.wording import quoted, shown
 
-MOST_TRAITS = 6
-MOST_DEPARTURES = 4_000
 MOST_FOLDS = 100
-_FEW_GROUPS = 5
+_CLEARLY_WORSE = 10  # in AIC
+_REPLICATES = 199
 
 
 def heterogeneity(
@@ -56,7 +52,7 @@ def heterogeneity(
     folds: int | str = 10,
     where: str | None = None,
     missing_fitness: str | None = None,
-    replicates: int = 199,
+    replicates: int | None = None,
     seed: int = DEFAULT_SEED,
     n_jobs: int | None = None,
 ) -> Heterogeneity:
@@ -79,7 +75,8 @@ def heterogeneity(
     folds
         For cross-validation: their number, or a column that assigns them.
     replicates
-        For the parametric bootstrap of the likelihood-ratio test of shape; 0 skips it.
+        For the parametric bootstrap of the likelihood-ratio test of shape: 199 by default, and 0
+        skips it.
 
     The other keywords are those of `surface`.
     """
@@ -96,28 +93,16 @@ def heterogeneity(
     )
     whole("df", df, whole("degree", degree, 1, 5), MOST_DF)
     whole("windows", windows, 2, MOST_DF)
+    replicates = _REPLICATES if replicates is None else replicates
     if replicates != 0:
         whole("replicates (or 0)", replicates, 19, MOST_REPLICATES)
     runner, extra = Runner(seed, n_jobs), as_names("environment", environment)
-    table, notes = open_table(data, [*request.texts(), *extra], where)
-    sample = gather(table, replace(request, where=None))
-    table = table.take(np.isin(table.row_numbers[table.chosen], sample.rows))
-    family, why = family_of(sample, family)
-    rows, tied = _rows(sample, table, family, df, degree, windows)
-    notes = list(dict.fromkeys([*sample.notes, *notes, *why, *tied, *_about_groups(rows)]))
+    setting = Setting.of(data, request, family, (df, degree, windows), extra)
+    sample, rows, fitter, notes = setting.sample, setting.rows, setting.fitter, setting.notes
+    table, plan = fitter.table, rows.plan
     fold, climate = _folds(table, rows, folds, seed), _environment(table, rows, extra, notes)
-
-    fitter, plan = _fitter(table, sample, family), rows.plan
-    level, varying = f"{plan.curve}_level", f"{plan.curve}_random"
-    models = plan.models()
-    if request.life and any(stage.is_estimated for stage in request.life.stages):
-        fitter = fitter.with_sizes_of(fitter.fit(models[level]))
     fits, falls = _fit_all(fitter, plan, notes)
-    plain = [fits[plan.pooled], fits[level]]
-    if len(rows.blocks) < len(rows.random):
-        # The tests allow for clusters through their variance, and need means without them.
-        bare = replace(fitter, random=tuple(_spelt(table, name) for name in rows.blocks))
-        plain = [bare.fit(models[name]) for name in (plan.pooled, level)]
+    level, varying = plan.level, plan.varying
 
     joint = None
     if replicates and varying in fits:
@@ -145,10 +130,10 @@ def heterogeneity(
         rows,
         fits,
         falls,
-        differences(rows, *plain),
+        setting.differences(fits),
         joint,
         validation,
-        _optimum(fitter, plan),
+        _optimum(fitter, plan, fits, notes),
         climate,
     )
     if climate and not found.trends:
@@ -157,61 +142,6 @@ def heterogeneity(
             "their own gradient and differ in it."
         )
     return Heterogeneity(len(rows.W), tuple(notes), sample.origin, found)
-
-
-def _spelt(table: Table, text: str) -> str:
-    """As a formula must have it."""
-    return ticked(text) if table.find(text) is not None else text
-
-
-def _rows(
-    sample: Sample, table: Table, family: str, df: int, degree: int, windows: int
-) -> tuple[Rows, list[str]]:
-    request, back = sample.request, np.argsort(sample.reader.order)
-    assert sample.group
-    if len(request.traits) > MOST_TRAITS:
-        raise OptionError(f"Give at most {MOST_TRAITS} traits. For more, use gradients with by.")
-    count = len(sample.group.levels)
-    if count < 2 or 2 * count > len(back):
-        raise DataError(
-            f"{quoted(request.by)} has {counted(count, 'level')} in {counted(len(back), 'row')}. "
-            "Give a column with two or more groups, most of them of several individuals."
-        )
-    population = Population.of(replace(sample, group=None), sample.fitness[:, 0], Scaling())
-    Target(population).check_traits()
-    Regression.of(Target(population), quadratic=False)
-    Target(population).check_fitness()
-
-    traits = tuple(_spelt(table, text) for text in request.traits)
-    plan, notes = Plan.of(traits, sample.traits[back].T.copy(), df, degree, windows)
-    if count * len(plan.basis) > MOST_DEPARTURES:
-        raise DataError(
-            f"{count:,} groups, each with {len(plan.basis)} coefficients, pass the limit of "
-            f"{MOST_DEPARTURES:,}. Lower df, or use mixed with a random slope."
-        )
-    random = {
-        name: labels.take(back) for name, labels in zip(request.random, sample.random, strict=True)
-    }
-    columns = sample.group.take(back), sample.covariates[back].T
-    return Rows(plan, sample.fitness[back, 0], family, *columns, random), notes
-
-
-def _about_groups(rows: Rows) -> list[str]:
-    codes, names = rows.group.codes, np.array(rows.group.levels)
-    sizes = np.bincount(codes)
-    flat = np.bincount(codes, np.abs(rows.W - (np.bincount(codes, rows.W) / sizes)[codes])) < 1e-9
-    notes = []
-    if flat.any():
-        notes.append(
-            f"Fitness does not vary within {quoted(names[flat])}, so there is no gradient of its "
-            "own, and its curve is borrowed from the other groups."
-        )
-    if len(names) < _FEW_GROUPS:
-        notes.append(
-            f"With only {len(names)} groups the variances among them are poorly known, and curves "
-            "may be shrunk too far. The tests of level and shape hold."
-        )
-    return notes
 
 
 def _folds(table: Table, rows: Rows, folds: int | str, seed: int) -> Ints:
@@ -250,38 +180,12 @@ def _environment(
     return Environment(names[0], means)
 
 
-def _fitter(table: Table, sample: Sample, family: str) -> Fitter:
-    request, fitness = (
-        sample.request,
-        "" if sample.lives else _spelt(table, sample.request.fitness[0]),
-    )
-    if request.missing_fitness == "zero":
-        fitness = f"ifelse(missing({fitness}), 0, {fitness})"
-    group, covariates, random = (
-        tuple(_spelt(table, text) for text in texts)
-        for texts in (request.by, request.covariates, request.random)
-    )
-    group = tuple(
-        text if read(table, text).kind in ("name", "call") else f"C({text})" for text in group
-    )
-    return Fitter(
-        table,
-        fitness,
-        family,
-        request.life,
-        request.missing_fitness,
-        ":".join(group),
-        covariates,
-        random,
-    )
-
-
 def _fit_all(
     fitter: Fitter, plan: Plan, notes: list[str]
 ) -> tuple[dict[str, Candidate], dict[str, Floats]]:
     """The tests need the pooled curve and that with a level for each group. Others may fail."""
     fits: dict[str, Candidate] = {}
-    falls, level = {}, f"{plan.curve}_level"
+    falls, level = {}, plan.level
     for name, terms in plan.models().items():
         try:
             fit = fitter.fit(terms)
@@ -300,11 +204,26 @@ def _fit_all(
     return fits, falls
 
 
-def _optimum(fitter: Fitter, plan: Plan) -> MovingOptimum | None:
-    if len(plan.x) == 1 and plan.df > 1:
-        with suppress(EstimationError):
-            each = replace(fitter, covariates=(*fitter.covariates, f"C({fitter.group})"))
-            slope = (f"I(({plan.traits[0]}) - ({plan.x.mean():.17g}))",)
-            fit = each.fit(Terms(plan.parabola.fixed, slope, random_intercept=False))
-            return MovingOptimum.of(fit, fitter.family in ("poisson", "negative_binomial"))
-    return None
+def _optimum(
+    fitter: Fitter, plan: Plan, fits: dict[str, Candidate], notes: list[str]
+) -> MovingOptimum | None:
+    if len(plan.x) > 1 or plan.df < 2 or "quadratic" not in fits:
+        return None
+    each = replace(fitter, covariates=(*fitter.covariates, f"C({fitter.group})"))
+    slope = (f"I(({plan.traits[0]}) - ({plan.x.mean():.17g}))",)
+    try:
+        fit = each.fit(Terms(plan.parabola.fixed, slope, random_intercept=False))
+    except EstimationError:
+        return None
+    optimum = MovingOptimum.of(fit, fitter.family in ("poisson", "negative_binomial"))
+    if optimum and fits["quadratic"].result.aic > fits[plan.pooled].result.aic + _CLEARLY_WORSE:
+        x, (low, high) = plan.x[0], np.quantile(plan.x, [0.02, 0.98])
+        bulk = np.flatnonzero((low <= x) & (x <= high))
+        peak = x[bulk[fits[plan.level].curve(bulk).argmax()]]
+        if abs(peak - np.clip(optimum.estimates.value[0], low, high)) > x.std() / 2:
+            notes.append(
+                f"No moving optimum is given: it needs a parabola, which misses the spline's peak "
+                f"at {figure(peak)}."
+            )
+            return None
+    return optimum

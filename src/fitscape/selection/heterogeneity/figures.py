@@ -10,12 +10,21 @@ from matplotlib.lines import Line2D
 from fitscape._arrays import Floats, Ints
 from fitscape.display.forest import forest
 from fitscape.display.result import Plot
-from fitscape.display.style import COLOURS, FAINT, INK, legend, panels, shortened
+from fitscape.display.style import (
+    COLOURS,
+    FAINT,
+    INK,
+    MOST_PANELS,
+    legend,
+    panels,
+    say_if_cut,
+    shortened,
+)
 from fitscape.display.tidy import Block
 from fitscape.models.figures import class_means, thinned
+from fitscape.selection.families import fitness_label
 from fitscape.selection.heterogeneity.findings import Findings
 
-_MOST_PANELS = 30
 _OBSERVED = "Points are the mean ± SE of equal-sized classes."
 _STYLES = {
     "quadratic": (COLOURS[2], ":"),
@@ -34,9 +43,6 @@ def plots(found: Findings) -> dict[str, Plot]:
         caption += " Shading marks where they differ beyond their level." * bool(found.ranges)
         drawn["curves"] = Plot(partial(_over_pooled, found, "spline"), caption)
         caption = f"Each group's curve (blue), and the pooled one at its level (grey). {_OBSERVED}"
-        caption += f" Only the first {_MOST_PANELS} are drawn." * (
-            len(found.rows.group.levels) > _MOST_PANELS
-        )
         drawn["groups"] = Plot(partial(_groups, found), caption)
     if one:
         drawn["pooled"] = Plot(
@@ -75,12 +81,16 @@ def _along(found: Findings, among: Floats | None = None) -> Ints:
 
 
 def _name(panel: Axes, found: Findings) -> None:
-    name = shortened(found.study.request.fitness[0], 26)
-    panel.set(xlabel=shortened(found.traits[0], 36), ylabel=f"Expected {name}")
+    panel.set(xlabel=shortened(found.traits[0], 36), ylabel=_label(found))
+
+
+def _label(found: Findings) -> str:
+    return fitness_label(found.study.request.fitness[0], found.rows.family)
 
 
 def _observed(panel: Axes, x: Floats, W: Floats) -> None:
-    panel.errorbar(*class_means(x, W), fmt="o", color=INK, ms=2.6, lw=0.7, zorder=4)
+    middle, mean, error = class_means(x, W)
+    panel.errorbar(middle, mean, error, fmt="o", color=INK, ms=2.6, lw=0.7, zorder=4)
 
 
 def _over_pooled(found: Findings, kind: str) -> Figure:
@@ -104,13 +114,14 @@ def _over_pooled(found: Findings, kind: str) -> Figure:
 
 def _groups(found: Findings) -> Figure:
     x, group, W = found.rows.plan.x[0], found.rows.group, found.rows.W
-    count = min(len(group.levels), _MOST_PANELS)
+    count = min(len(group.levels), MOST_PANELS)
     figure, axes = panels(
         count,
         across=3 if count < 7 else 4 if count < 17 else 5,
         height=1.5 if count > 3 else 2.2,
         share_y=True,
     )
+    say_if_cut(figure, len(group.levels))
     for g, panel in enumerate(axes):
         own = group.codes == g
         rows = _along(found, x[own])
@@ -121,7 +132,7 @@ def _groups(found: Findings) -> Figure:
         panel.set_xlim(x.min() - 0.03 * np.ptp(x), x.max() + 0.03 * np.ptp(x))
         panel.locator_params(nbins=4)
     figure.supxlabel(shortened(found.traits[0]))
-    figure.supylabel(f"Expected {shortened(found.study.request.fitness[0], 26)}")
+    figure.supylabel(_label(found))
     return figure
 
 

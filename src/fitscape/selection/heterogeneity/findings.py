@@ -46,7 +46,7 @@ class Findings:
 
     @property
     def varying(self) -> Candidate | None:
-        return self.fits.get(f"{self.rows.plan.curve}_random")
+        return self.fits.get(self.rows.plan.varying)
 
     @cached_property
     def aic(self) -> pd.DataFrame:

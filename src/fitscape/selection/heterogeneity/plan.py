@@ -65,6 +65,14 @@ class Plan:
     def pooled(self) -> str:
         return "spline_fixed" if len(self.x) == 1 else "quadratic"
 
+    @property
+    def level(self) -> str:
+        return f"{self.curve}_level"
+
+    @property
+    def varying(self) -> str:
+        return f"{self.curve}_random"
+
     @cached_property
     def _knots(self) -> Floats:
         return knots_of(self.x[0], self.df, self.degree)

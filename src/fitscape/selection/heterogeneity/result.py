@@ -32,7 +32,7 @@ class Heterogeneity(Result):
 
     @property
     def tests(self) -> Mapping[str, JointTest]:
-        """Of "level" and "shape"; the parts of the latter; and "shape_bootstrap", unless skipped."""
+        """Of "level" and "shape"; the latter's parts; and "shape_bootstrap", unless skipped."""
         differences, joint = self._found.differences, self._found.joint
         tests = {"level": differences.level, "shape": differences.shape}
         tests |= {f"shape_{scale}": test for scale, test in differences.shapes.items()}

@@ -51,7 +51,7 @@ def own_gradients(
     rows: Rows, traits: tuple[str, ...], uncertainty: Uncertainty
 ) -> dict[int, Estimates]:
     """Least-squares beta on one scale, for the groups that have one. These are not shrunk."""
-    x, found = rows.plan.x.T / rows.plan.x.std(axis=1, ddof=1), {}
+    x, found = rows.plan.x.T / rows.plan.x.std(axis=1, ddof=1), dict[int, Estimates]()
     names = tuple(map(str, range(len(rows.covariates))))
     for g, at in enumerate(_members(rows)):
         units = rows.units[at]

@@ -145,9 +145,9 @@ def _nearness(z: Floats, sides: list[Floats]) -> Floats:
     r = np.clip(r, -0.98, 0.98)
     a, b = np.ix_(*(np.arange(1 - _SIDE, _SIDE) * step / width for step in steps))
     bell = np.exp(-(a**2 - 2 * r * a * b + b**2) / (2 * (1 - r**2)))
-    near: Floats = fftconvolve(np.histogram2d(z[0], z[1], edges)[0], bell, "same").T / 2.05
-    near[[0, -1]], near[:, [0, -1]] = 0, 0
-    return near
+    counts = np.histogram2d(z[0], z[1], edges)[0]
+    near = np.reshape(fftconvolve(counts, bell, "same"), counts.shape).T / 2.05
+    return np.pad(near[1:-1, 1:-1], 1)
 
 
 def _individuals(panel: Axes, part: Part) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """One population's surface, and all that follows from it."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -12,6 +11,7 @@ from fitscape.engine.estimates import Estimates, bounded
 from fitscape.engine.surfaces.averages import Estimate, Points
 from fitscape.engine.surfaces.links import OneStage
 from fitscape.engine.surfaces.stationary import Search, Stationary
+from fitscape.selection.families import fitness_label
 from fitscape.selection.gradients.lande_arnold import lande_arnold
 from fitscape.selection.gradients.selection import Selection
 from fitscape.selection.population import FEWEST_CLUSTERS, Population, Target
@@ -85,14 +85,7 @@ class Part:
 
     @property
     def label(self) -> str:
-        """For an axis."""
-        from fitscape.display.style import shortened
-
-        if self.observed.family == "binomial":
-            if re.fullmatch("surv.*|alive", self.observed.name.lower()):
-                return "Probability of survival"
-            return f"Probability that {shortened(self.observed.name, 40)} is 1"
-        return f"Expected {shortened(self.observed.name, 40)}"
+        return fitness_label(self.observed.name, self.observed.family)
 
     @property
     def some_rows(self) -> slice:

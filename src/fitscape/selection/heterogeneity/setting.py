@@ -1,0 +1,144 @@
+"""A study's rows in the order of its table, and the means to fit models to them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitscape.models.expressions import read
+from fitscape.models.rows import open_table
+from fitscape.models.sample import Request, Sample, gather
+from fitscape.models.syntax import ticked
+from fitscape.selection.families import family_of
+from fitscape.selection.heterogeneity.differences import Differences, Rows, differences
+from fitscape.selection.heterogeneity.fitting import Candidate
+from fitscape.selection.heterogeneity.models import Fitter
+from fitscape.selection.heterogeneity.plan import Plan
+from fitscape.selection.population import Population, Scaling, Target
+from fitscape.selection.regression import Regression
+from fitscape.tables.errors import DataError, OptionError
+from fitscape.tables.table import Table
+from fitscape.tables.wording import counted, quoted
+
+MOST_TRAITS = 6
+MOST_DEPARTURES = 4_000
+_FEW_GROUPS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    sample: Sample
+    rows: Rows
+    fitter: Fitter
+    notes: list[str]
+
+    @staticmethod
+    def of(
+        data: object,
+        request: Request,
+        family: str | None,
+        sizes: tuple[int, int, int],
+        extra: tuple[str, ...] = (),
+    ) -> "Setting":
+        """`sizes` are df, degree and windows, and `extra` any further columns."""
+        table, notes = open_table(data, [*request.texts(), *extra], request.where)
+        sample = gather(table, replace(request, where=None))
+        table = table.take(np.isin(table.row_numbers[table.chosen], sample.rows))
+        family, why = family_of(sample, family)
+        rows, tied = _rows(sample, table, family, *sizes)
+        notes = list(dict.fromkeys([*sample.notes, *notes, *why, *tied, *_about_groups(rows)]))
+        fitter = _fitter(table, sample, family)
+        if request.life and any(stage.is_estimated for stage in request.life.stages):
+            fitter = fitter.with_sizes_of(fitter.fit(rows.plan.models()[rows.plan.level]))
+        return Setting(sample, rows, fitter, notes)
+
+    def differences(self, fits: Mapping[str, Candidate]) -> Differences:
+        """Any `fits` already made may save time."""
+        rows, plan, fitter = self.rows, self.rows.plan, self.fitter
+        if len(rows.blocks) < len(rows.random):
+            # The tests allow for clusters through their variance, and need means without them.
+            blocks = tuple(_spelt(fitter.table, name) for name in rows.blocks)
+            fitter, fits = replace(fitter, random=blocks), {}
+        plain = (fits.get(k) or fitter.fit(plan.models()[k]) for k in (plan.pooled, plan.level))
+        return differences(rows, *plain)
+
+
+def _spelt(table: Table, text: str) -> str:
+    """As a formula must have it."""
+    return ticked(text) if table.find(text) is not None else text
+
+
+def _rows(
+    sample: Sample, table: Table, family: str, df: int, degree: int, windows: int
+) -> tuple[Rows, list[str]]:
+    request, back = sample.request, np.argsort(sample.reader.order)
+    assert sample.group
+    if len(request.traits) > MOST_TRAITS:
+        raise OptionError(f"Give at most {MOST_TRAITS} traits. For more, use gradients with by.")
+    count = len(sample.group.levels)
+    if count < 2 or 2 * count > len(back):
+        raise DataError(
+            f"{quoted(request.by)} has {counted(count, 'level')} in {counted(len(back), 'row')}. "
+            "Give a column with two or more groups, most of them of several individuals."
+        )
+    population = Population.of(replace(sample, group=None), sample.fitness[:, 0], Scaling())
+    Target(population).check_traits()
+    Regression.of(Target(population), quadratic=False)
+    Target(population).check_fitness()
+
+    traits = tuple(_spelt(table, text) for text in request.traits)
+    plan, notes = Plan.of(traits, sample.traits[back].T.copy(), df, degree, windows)
+    if count * len(plan.basis) > MOST_DEPARTURES:
+        raise DataError(
+            f"{count:,} groups, each with {len(plan.basis)} coefficients, pass the limit of "
+            f"{MOST_DEPARTURES:,}. Lower df, or use mixed with a random slope."
+        )
+    random = {
+        name: labels.take(back) for name, labels in zip(request.random, sample.random, strict=True)
+    }
+    columns = sample.group.take(back), sample.covariates[back].T
+    return Rows(plan, sample.fitness[back, 0], family, *columns, random), notes
+
+
+def _about_groups(rows: Rows) -> list[str]:
+    codes, names = rows.group.codes, np.array(rows.group.levels)
+    sizes = np.bincount(codes)
+    flat = np.bincount(codes, np.abs(rows.W - (np.bincount(codes, rows.W) / sizes)[codes])) < 1e-9
+    notes = []
+    if flat.any():
+        notes.append(
+            f"Fitness does not vary within {quoted(names[flat])}, so there is no gradient of its "
+            "own, and its curve is borrowed from the other groups."
+        )
+    if len(names) < _FEW_GROUPS:
+        notes.append(
+            f"With only {len(names)} groups the variances among them are poorly known, and curves "
+            "may be shrunk too far. The tests of level and shape hold."
+        )
+    return notes
+
+
+def _fitter(table: Table, sample: Sample, family: str) -> Fitter:
+    request, fitness = (
+        sample.request,
+        "" if sample.lives else _spelt(table, sample.request.fitness[0]),
+    )
+    if request.missing_fitness == "zero":
+        fitness = f"ifelse(missing({fitness}), 0, {fitness})"
+    group, covariates, random = (
+        tuple(_spelt(table, text) for text in texts)
+        for texts in (request.by, request.covariates, request.random)
+    )
+    group = tuple(
+        text if read(table, text).kind in ("name", "call") else f"C({text})" for text in group
+    )
+    return Fitter(
+        table,
+        fitness,
+        family,
+        request.life,
+        request.missing_fitness,
+        ":".join(group),
+        covariates,
+        random,
+    )
