@@ -1,12 +1,8 @@
 """Aster models, beside R's aster."""
 
-import json
-import subprocess
-import tempfile
-
 import numpy as np
 import pandas as pd
-from timing import HERE, Unavailable, collected, median_time, output, rscript, verdict
+from timing import collected, in_r, median_time, verdict
 
 import fitscape as fs
 
@@ -19,7 +15,7 @@ NINE_STAGES = fs.LifeHistory(
 )
 
 
-def in_r(fit, table, task):
+def peer(fit, table, task):
     """The peer is handed the finished design, which our time includes building."""
     structure, life = fit._fit.structure, fit.life
     data = table[list(life.names)].assign(one=1.0)
@@ -35,18 +31,13 @@ def in_r(fit, table, task):
         for s in life.stages
     ]
     stages = {"name": life.names, "parent": np.add(life.parents, 1), "family": families}
-    with tempfile.TemporaryDirectory() as folder:
-        for name, content in (("data", data), ("terms", terms), ("stages", stages)):
-            pd.DataFrame(content).to_csv(f"{folder}/{name}.csv", index=False)
-        try:
-            return json.loads(output(rscript(), HERE / "aster.R", folder, task))
-        except subprocess.CalledProcessError as error:
-            raise Unavailable(f"aster did not run: {error.stderr.strip()[-200:]}") from None
+    tables = {"data": data, "terms": pd.DataFrame(terms), "stages": pd.DataFrame(stages)}
+    return in_r("aster.R", tables, task)
 
 
 def race(table, life, effects, target, task="fit"):
     fit = fs.aster(table, life, effects)
-    theirs = in_r(fit, table, task)
+    theirs = peer(fit, table, task)
 
     def ours():
         if task == "bootstrap":

@@ -16,14 +16,14 @@ import sys
 
 import aster
 import gradients
+import heterogeneity
 import mixed
 import process
 import surfaces
 from timing import Unavailable
 
-WORKLOADS = (
-    gradients.WORKLOADS | mixed.WORKLOADS | aster.WORKLOADS | surfaces.WORKLOADS | process.WORKLOADS
-)
+AREAS = (gradients, mixed, aster, surfaces, heterogeneity, process)
+WORKLOADS = {name: workload for area in AREAS for name, workload in area.WORKLOADS.items()}
 
 
 def main(names):

@@ -1,7 +1,7 @@
-# Time mgcv's tensor product, or gsg's bootstrap of its gradients: Rscript surfaces.R DATA FAMILY TASK
+# Time mgcv's tensor product, or gsg's bootstrap of its gradients: Rscript surfaces.R FOLDER FAMILY TASK
 suppressMessages(library(mgcv))
 arguments <- commandArgs(TRUE)
-data <- read.csv(arguments[1])
+data <- read.csv(file.path(arguments[1], "data.csv"))
 fit <- function() gam(w ~ te(a, b, k = c(5, 5)), eval(str2lang(arguments[2])), data, method = "REML")
 peer <- if (arguments[3] == "fit") "mgcv" else "gsg"
 work <- if (peer == "mgcv") function() fitted(fit())[1:5] else {

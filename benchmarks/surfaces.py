@@ -1,27 +1,16 @@
 """Spline surfaces of two traits, beside mgcv and gsg."""
 
-import json
-import subprocess
-import tempfile
-
 import numpy as np
 import pandas as pd
 from aster import jittered
-from timing import HERE, Unavailable, collected, median_time, output, rscript, verdict
+from timing import collected, in_r, median_time, verdict
 
 import fitscape as fs
 
 
 def race(table, family, task, target, knots=None):
     """Our fit includes the gradients and their errors, which mgcv does not give."""
-    with tempfile.TemporaryDirectory() as folder:
-        table.to_csv(f"{folder}/data.csv", index=False)
-        try:
-            theirs = json.loads(
-                output(rscript(), HERE / "surfaces.R", f"{folder}/data.csv", family, task)
-            )
-        except subprocess.CalledProcessError as error:
-            raise Unavailable(f"R did not run: {error.stderr.strip()[-200:]}") from None
+    theirs = in_r("surfaces.R", {"data": table}, family, task)
     fit = fs.surface(table, "w", ["a", "b"], knots=knots)
 
     def ours():
@@ -42,13 +31,13 @@ def infants(*shaken):
     return jittered(table.set_axis(["w", "a", "b"], axis=1), *shaken)
 
 
-def simulated(n, family, in_r):
+def simulated(n, family, spelt):
     """With no ties, and used for no tuning."""
     heights = [0.8, 0.6] if family == "binomial" else [8, 6]
     table = fs.simulate.surface(
         n, family=family, heights=heights, width=0.8, floor=0.05, traits=["a", "b"], seed=11
     )
-    return race(table.rename(columns={"fitness": "w"}), in_r, "fit", 2, knots=5)
+    return race(table.rename(columns={"fitness": "w"}), spelt, "fit", 2, knots=5)
 
 
 WORKLOADS = {

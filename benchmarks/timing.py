@@ -1,9 +1,11 @@
 """What the workloads share. Each yields lines of (what was measured, whether its target is met)."""
 
+import json
 import os
 import shutil
 import statistics
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -39,6 +41,17 @@ def rscript():
     if found := shutil.which(os.environ.get("RSCRIPT", "Rscript")):
         return found
     raise Unavailable("needs Rscript")
+
+
+def in_r(script, tables, *arguments):
+    """The script gets a folder with the tables, and prints JSON."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, table in tables.items():
+            table.to_csv(f"{folder}/{name}.csv", index=False)
+        try:
+            return json.loads(output(rscript(), HERE / script, folder, *arguments))
+        except subprocess.CalledProcessError as error:
+            raise Unavailable(f"R did not run: {error.stderr.strip()[-200:]}") from None
 
 
 def verdict(seconds, peer, target):

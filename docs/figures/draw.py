@@ -11,6 +11,7 @@ FIGURES = {
     "scents": ("path", "path"),
     "frogs": ("episodes", "episodes"),
     "finches": ("surface", "surface"),
+    "galls": ("groups", "curves"),
     "peas": ("aster", "fitness"),
 }
 

@@ -17,6 +17,7 @@ from fitscape.tables.errors import ConvergenceError
 
 NODES = (7, 11, 17, 25, 41, 65, 101)
 STABLE = 0.01
+_CLIFF = 1e5  # the variance of a spline that spans hundreds, on the scale of the link
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,9 @@ def _step(parameters: Floats, last: Laplace, nodes: int) -> Laplace:
     new, old = (np.abs(x[p:]).max(initial=0) for x in (parameters, last.parameters))
     if new > 30 * (old + 0.1):
         raise np.linalg.LinAlgError
+    smoothing = last.theta[~last.design.covariance.is_entry]
+    if not last.problem.observations.is_quadratic and smoothing.max(initial=0) > _CLIFF:
+        raise ConvergenceError("The fit did not converge: its curve grows steeper without limit.")
     return _evaluate(last.problem, parameters, last.eta, nodes)
 
 

@@ -116,7 +116,7 @@ class Laplace:
         known = design.offset + self.beta @ design.X if problem.outer_beta else design.offset
         curvature = observations.at(eta, self.own)
         # The first eta need not be one that any u gives, and then there is no height to keep.
-        u, height = np.zeros(design.size), -np.inf
+        u, height, reach = np.zeros(design.size), -np.inf, _LONGEST_STEP
         for _ in range(_MOST_STEPS):
             self.system = System(design, self.A, curvature)
             working = curvature.weigh(eta - known) + curvature.score
@@ -137,7 +137,7 @@ class Laplace:
                     curvature.loglik + float((curvature.score + self.score) @ step) / 2
                 )
                 return
-            share = min(1.0, _LONGEST_STEP / longest)
+            share = first = min(1.0, reach / longest)
             while True:
                 curvature = observations.at(eta + share * step, self.own)
                 moved = u + share * (self.u - u)
@@ -148,6 +148,8 @@ class Laplace:
             if not np.isfinite(reached):
                 break
             eta, u = eta + share * step, moved
+            # A row that is all but certain can have far to go, as at the end of a steep spline.
+            reach *= 2 if share == first < 1 and height > -np.inf else 1
             height = reached if share == 1 or height > -np.inf else height
         raise NoMode
 

@@ -6,6 +6,10 @@ import numpy as np
 
 from fitscape._arrays import Floats, Mask
 
+# Without a limit on the direction's length, the solver can lose its digits.
+_LONGEST = 1e3
+_ROUNDING = 1e-6
+
 
 def recession(X: Floats, side: Floats) -> Floats:
     """A direction of beta that pushes as many rows as possible further against their bound.
@@ -26,10 +30,13 @@ def recession(X: Floats, side: Floats) -> Floats:
         b_ub=np.zeros(k),
         A_eq=sparse.hstack([sparse.csr_array(fixed), sparse.csr_array((len(fixed), k))]),
         b_eq=np.zeros(len(fixed)),
-        bounds=[(None, None)] * p + [(0, 1)] * k,
+        bounds=[(-_LONGEST, _LONGEST)] * p + [(0, 1)] * k,
     )
-    found = solution.x is not None and solution.x[p:].sum() > 0.5
-    return np.asarray(solution.x[:p]) if found else np.zeros(p)
+    if solution.x is None or solution.x[p:].sum() < 0.5:
+        return np.zeros(p)
+    # A row at the very end of a spline moves by much less than the others.
+    moves = pushes @ solution.x[:p]
+    return np.asarray(solution.x[:p] / min(moves[moves > _ROUNDING].min(), 1))
 
 
 def separated_rows(direction: Floats, X: Floats) -> Mask:

@@ -94,8 +94,9 @@ class RandomEffects:
             for t, (Z, level) in placed.items()
         }
 
-    def error_variance(self, X: Floats, placed: Placed) -> Floats:
+    def error_variance(self, X: Floats, placed: Placed, of_beta: Floats | None = None) -> Floats:
         """Of X' beta + Z' effects, given the variance components. X is on the engine's scale."""
+        of_beta = self.uncertainty.beta if of_beta is None else of_beta
         design, system, n = self.design, self.point.system, X.shape[1]
         A, levels = np.zeros((design.covariance.m, n)), [np.zeros(n, np.intp) for _ in design.terms]
         variance = np.zeros(n)
@@ -105,7 +106,7 @@ class RandomEffects:
             variance += (own**2).sum(axis=0) * ~seen * self.groupings[t].own_relatedness
         index = design.indexed(levels) if levels else np.empty((0, n), np.uint32)
         left = X - design.to_rows(A, system.B, index)
-        variance += variances([(left, self.uncertainty.beta @ left)], n)
+        variance += variances([(left, of_beta @ left)], n)
         if placed:
             variance += system.factor.quadratic_forms(index, np.nan_to_num(A))
         return variance

@@ -225,7 +225,7 @@ def _methods(found: Findings) -> str:
         "Single variances were tested against an equal mixture of chi-squares (Self and Liang "
         f"1987). Prediction error is from {found.validation.fold.max() + 1}-fold cross-validation "
         f"(random seed {study.uncertainty.runner.seed}). Gradients are average derivatives "
-        "(Morrissey and Sakrejda 2013), with intervals that take the variances as known."
+        "(Morrissey and Sakrejda 2013), with intervals that allow for error in the variances."
     )
     if found.variance_of_beta:
         said.append(

@@ -191,7 +191,11 @@ def _fit_all(
             fit = fitter.fit(terms)
         except EstimationError as reason:
             if name in (plan.pooled, level):
-                raise type(reason)(f"{reason} Here, try a lower df.") from None
+                raise type(reason)(
+                    f"The model {shown(name)} cannot be fitted, most likely because a curve "
+                    "predicts fitness perfectly (separation), or because most groups all lived or "
+                    "all died. Try a lower df and degree, or gradients with by."
+                ) from reason
             notes.append(f"The model {shown(name)} is left out. {reason}")
             continue
         if terms.random and terms.intercept and fit.effects and (simpler := fits[level].effects):

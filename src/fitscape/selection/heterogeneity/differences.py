@@ -1,13 +1,13 @@
 """The two headline tests, of level and of shape, and where along the trait the shapes differ."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from fitscape._arrays import Floats, Ints
-from fitscape.engine.group_tests import UNTESTABLE, Null, by_group, holm, proportional
+from fitscape._arrays import Floats, Ints, Mask
+from fitscape.engine.group_tests import UNTESTABLE, Null, by_group, proportional
 from fitscape.engine.joint_tests import JointTest
 from fitscape.selection.heterogeneity.fitting import Candidate
 from fitscape.selection.heterogeneity.plan import Plan
@@ -55,6 +55,8 @@ class Rows:
         if self.cluster is None and self.family == "binomial":
             # On the log scale a fitted chance can pass 1.
             variance = mu * np.maximum(1 - mu, 0.02 * (weights is mu))
+            # A fitted curve lies closer to the rows than the true one.
+            variance *= len(mu) / max(len(mu) - len(self.plan.basis) - len(self.covariates), 1)
         elif self.cluster is None and self.family in ("poisson", "negative_binomial"):
             spare = len(mu) / max(len(mu) - N.shape[1], 1)
             variance = mu + mu**2 * max((spare * residuals**2 - mu).sum() / (mu**2).sum(), 0)
@@ -66,8 +68,8 @@ class Differences:
     level: JointTest
     shapes: dict[str, JointTest]
     """On each scale on which "only the mean differs" could be meant."""
-    windows: Floats
-    """Holm's adjusted p-value for each window of the trait."""
+    windows: Mask
+    """Those of the trait in which the groups differ, by Holm's rule."""
 
     @property
     def shape(self) -> JointTest:
@@ -96,9 +98,22 @@ def differences(rows: Rows, pooled: Candidate, level: Candidate) -> Differences:
     Z = rows.each(plan.basis)
     shapes = {scale: null.test(Z, plan.kernels) for scale, null in nulls.items()}
 
-    p = np.empty(0)
-    if len(plan.x) == 1 and min(test.p_value for test in shapes.values()) < 0.05:
-        window = np.searchsorted(plan.cuts, plan.x[0])
-        inside = [rows.each(1.0 * (window == k)[None]) for k in range(len(plan.cuts) + 1)]
-        p = np.fmax.reduce([[null.test(Z).p_value for Z in inside] for null in nulls.values()])
-    return Differences(of_level, shapes, holm(p))
+    found = Differences(of_level, shapes, np.zeros(0, bool))
+    if len(plan.x) > 1 or not found.shape.p_value < 0.05:
+        return found
+    return replace(found, windows=_where(rows, list(nulls.values())))
+
+
+def _where(rows: Rows, nulls: list[Null]) -> Mask:
+    """Windows are freed one by one, or a difference in one would shift the level of the rest."""
+    count, window = len(rows.plan.cuts) + 1, np.searchsorted(rows.plan.cuts, rows.plan.x[0])
+    left = {k: rows.each(1.0 * (window == k)[None]) for k in range(count)}
+    differs = np.zeros(count, bool)
+    while left:
+        p = {k: np.fmax.reduce([null.test(Z).p_value for null in nulls]) for k, Z in left.items()}
+        left = {k: Z for k, Z in left.items() if p[k] * (count - differs.sum()) < 0.05}
+        if left:
+            first = min(left, key=p.__getitem__)
+            differs[first], Z = True, left.pop(first)
+            nulls = [replace(null, N=sparse.hstack([null.N, Z], format="csr")) for null in nulls]
+    return differs

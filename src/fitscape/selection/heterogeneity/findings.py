@@ -93,11 +93,11 @@ class Findings:
     @property
     def ranges(self) -> list[tuple[float, float]]:
         """Of the trait, in which the groups differ beyond their level."""
-        if not self.differences.shape.p_value < 0.05 or not len(p := self.differences.windows):
+        if not (differs := self.differences.windows).any():
             return []
         plan = self.rows.plan
         edges = np.concatenate([[plan.x.min()], plan.cuts, [plan.x.max()]])
-        turns = edges[np.flatnonzero(np.diff(p < 0.05, prepend=False, append=False))].tolist()
+        turns = edges[np.flatnonzero(np.diff(differs, prepend=False, append=False))].tolist()
         return list(zip(turns[::2], turns[1::2], strict=True))
 
     @cached_property

@@ -100,6 +100,31 @@ class Candidate(ABC):
     def _means(self) -> Floats:
         return np.asarray(self.layout.X.mean(axis=1))
 
+    def looser(self) -> Self:
+        """With each of the groups' variances one standard error larger."""
+        assert self.effects
+        optimum, point = self.effects.optimum, self.effects.point
+        own = point.problem.parts[1].start + np.arange(len(point.design.terms[0].Z))
+        parameters = point.parameters.copy()
+        parameters[own] += np.minimum(point.information[own, own] ** -0.5, 10 + parameters[own])
+        try:
+            with np.errstate(all="ignore"):
+                return self.at(replace(optimum, point=optimum.near(parameters)))
+        except np.linalg.LinAlgError:
+            return self
+
+    def restricted(self) -> RandomEffects:
+        """By REML, whose variances allow for the coefficients that were estimated."""
+        assert self.effects
+        point = self.effects.point
+        start = Start(point.theta, point.own, point.eta)
+        with suppress(EstimationError, np.linalg.LinAlgError):
+            found = fitting.fit(
+                point.design, point.problem.observations, restricted=True, start=start
+            )
+            return replace(self.effects, optimum=found)
+        return self.effects
+
     def restarted(self, theta: Floats) -> Self:
         """The better of this fit and one from these variances."""
         assert self.effects
@@ -112,6 +137,15 @@ class Candidate(ABC):
             if other.point.loglik > point.loglik + 1e-6:
                 return self.at(other)
         return self
+
+    def checked(self) -> Self:
+        """Overlapping columns trade variance, so there can be a higher peak nearer to zero."""
+        if not (self.layout.by_group and self.effects):
+            return self
+        Z, theta = self.effects.design.terms[0].Z, self.effects.point.theta
+        if np.count_nonzero(Z, axis=0).max() < 2:
+            return self
+        return self.restarted(np.full(len(theta), 0.01))
 
     def with_tests(self) -> tuple[Self, Floats]:
         """Twice the fall in log-likelihood without each of the groups' variances.

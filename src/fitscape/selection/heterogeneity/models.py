@@ -147,7 +147,7 @@ class ByMixed(Candidate):
             # A row with no trials says nothing, so the whole design can be used again.
             scaled = replace(fit.scaled, model=replace(model, trials=model.trials * rows))
             try:
-                return replace(self, fit=replace(fit, scaled=scaled).refit(fit.y * rows))
+                return replace(self, fit=replace(fit, scaled=scaled).refit(fit.y * rows)).checked()
             except EstimationError:
                 pass
         fixed = replace(model.fixed, columns=model.fixed.columns[:, at])

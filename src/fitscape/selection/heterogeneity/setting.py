@@ -16,7 +16,7 @@ from fitscape.selection.heterogeneity.models import Fitter
 from fitscape.selection.heterogeneity.plan import Plan
 from fitscape.selection.population import Population, Scaling, Target
 from fitscape.selection.regression import Regression
-from fitscape.tables.errors import DataError, OptionError
+from fitscape.tables.errors import DataError, EstimationError, OptionError
 from fitscape.tables.table import Table
 from fitscape.tables.wording import counted, quoted
 
@@ -96,6 +96,9 @@ def _rows(
     random = {
         name: labels.take(back) for name, labels in zip(request.random, sample.random, strict=True)
     }
+    for name, labels in random.items():
+        if len(labels.levels) == count == len(labels.crossed(sample.group.take(back)).levels):
+            raise OptionError(f"{quoted([name])} marks the groups. Leave it out of random.")
     columns = sample.group.take(back), sample.covariates[back].T
     return Rows(plan, sample.fitness[back, 0], family, *columns, random), notes
 
@@ -105,6 +108,11 @@ def _about_groups(rows: Rows) -> list[str]:
     sizes = np.bincount(codes)
     flat = np.bincount(codes, np.abs(rows.W - (np.bincount(codes, rows.W) / sizes)[codes])) < 1e-9
     notes = []
+    if (~flat).sum() < 2:
+        raise EstimationError(
+            f"Fitness does not vary within {quoted(names[flat])}, which leaves no two groups in "
+            "which to compare selection. For one group, use surface."
+        )
     if flat.any():
         notes.append(
             f"Fitness does not vary within {quoted(names[flat])}, so there is no gradient of its "

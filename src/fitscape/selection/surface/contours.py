@@ -141,8 +141,8 @@ def _nearness(z: Floats, sides: list[Floats]) -> Floats:
         np.append(side - step / 2, side[-1] + step / 2)
         for side, step in zip(sides, steps, strict=True)
     ]
-    width, r = np.clip(1.05 * z.shape[1] ** (-1 / 6), 0.28, 0.6), np.corrcoef(z)[0, 1]
-    r = np.clip(r, -0.98, 0.98)
+    width = np.clip(1.05 * z.shape[1] ** (-1 / 6), 0.28, 0.6)
+    r = np.clip(np.mean(z[0] * z[1]), -0.98, 0.98)
     a, b = np.ix_(*(np.arange(1 - _SIDE, _SIDE) * step / width for step in steps))
     bell = np.exp(-(a**2 - 2 * r * a * b + b**2) / (2 * (1 - r**2)))
     counts = np.histogram2d(z[0], z[1], edges)[0]
