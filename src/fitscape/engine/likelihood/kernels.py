@@ -4,46 +4,12 @@ A factor H = L diag(d) L' is one array. Its first `tail` columns are sparse: col
 values[ptr[j]:ptr[j + 1]], d_j first, with `rows` rising. The rest are a dense square after them.
 """
 
-import sys
-from collections.abc import Callable
 from typing import Any
 
-from numba import njit, types
-from numba.core import event
+from fitscape.engine.compiling import kernel
 
 
-class _Announcer(event.Listener):
-    said = False
-
-    def on_start(self, event: Any) -> None:
-        if not _Announcer.said:
-            _Announcer.said = True
-            print("fitscape is compiling its engine, once for this installation.", file=sys.stderr)
-
-    def on_end(self, event: Any) -> None:
-        pass
-
-
-def _kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """f, i and u are float64, int64 and uint32; a digit gives dimensions, and ! allows writing."""
-    kinds = {"f": types.float64, "i": types.int64, "u": types.uint32}
-    arguments = tuple(
-        types.Array(kinds[word[0]], int(word[1]), "C", readonly="!" not in word)
-        if word[1:]
-        else kinds[word]
-        for word in signature.split()
-    )
-
-    def compile_now(function: Callable[..., Any]) -> Callable[..., Any]:
-        with event.install_listener("numba:compile", _Announcer()):
-            options: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-            compiled: Callable[..., Any] = njit([arguments], cache=True, **options)(function)
-            return compiled
-
-    return compile_now
-
-
-@_kernel("u1 u1 i2! i1! i1 u1! i")
+@kernel("u1 u1 i2! i1! i1 u1! i")
 def trace_fill(low: Any, high: Any, work: Any, link: Any, ptr: Any, rows: Any, tail: int) -> None:
     """Count each column of L into work[0], and list the rows of those before `tail`.
 
@@ -71,7 +37,7 @@ def trace_fill(low: Any, high: Any, work: Any, link: Any, ptr: Any, rows: Any, t
             e = link[e]
 
 
-@_kernel("u2 i1 u1 i u2!")
+@kernel("u2 i1 u1 i u2!")
 def locate(index: Any, ptr: Any, rows: Any, size: int, slots: Any) -> None:
     """Where each pair of a row's entries lies in the factor."""
     tail = len(ptr) - 1
@@ -96,7 +62,7 @@ def locate(index: Any, ptr: Any, rows: Any, size: int, slots: Any) -> None:
                 pair += 1
 
 
-@_kernel("u2 f2 f2 f1!")
+@kernel("u2 f2 f2 f1!")
 def assemble(slots: Any, A: Any, WA: Any, H: Any) -> None:
     """H += A W A'"""
     for r in range(len(slots)):
@@ -108,7 +74,7 @@ def assemble(slots: Any, A: Any, WA: Any, H: Any) -> None:
             pair += a + 1
 
 
-@_kernel("u2 f1 f2 f2!")
+@kernel("u2 f1 f2 f2!")
 def apply_inverse(slots: Any, S: Any, A: Any, V: Any) -> None:
     """V = H^-1 A on each row's own entries, from the selected inverse S."""
     for r in range(len(slots)):
@@ -124,7 +90,7 @@ def apply_inverse(slots: Any, S: Any, A: Any, V: Any) -> None:
             pair += a + 1
 
 
-@_kernel("u2 f2 f2 f2!")
+@kernel("u2 f2 f2 f2!")
 def scatter(index: Any, A: Any, Y: Any, U: Any) -> None:
     """U (size, k) += A Y'"""
     for c in range(len(Y)):
@@ -134,7 +100,7 @@ def scatter(index: Any, A: Any, Y: Any, U: Any) -> None:
                 U[index[a, r], c] += A[a, r] * value
 
 
-@_kernel("u2 f2 f2 f2!")
+@kernel("u2 f2 f2 f2!")
 def gather(index: Any, A: Any, U: Any, Y: Any) -> None:
     """Y (k, n) += U' A"""
     for c in range(len(Y)):
@@ -143,7 +109,7 @@ def gather(index: Any, A: Any, U: Any, Y: Any) -> None:
                 Y[c, r] += A[a, r] * U[index[a, r], c]
 
 
-@_kernel("i1 u1 i f1!")
+@kernel("i1 u1 i f1!")
 def eliminate(ptr: Any, rows: Any, size: int, L: Any) -> None:
     """Factorise the sparse columns in place, leaving their Schur complement in the tail."""
     tail = len(ptr) - 1
@@ -166,7 +132,7 @@ def eliminate(ptr: Any, rows: Any, size: int, L: Any) -> None:
             L[a] = multiplier
 
 
-@_kernel("i1 u1 i f1 f1!")
+@kernel("i1 u1 i f1 f1!")
 def takahashi(ptr: Any, rows: Any, size: int, L: Any, S: Any) -> None:
     """The inverse on the sparse columns, which start as zeros, from that of the tail."""
     tail = len(ptr) - 1
@@ -194,7 +160,7 @@ def takahashi(ptr: Any, rows: Any, size: int, L: Any, S: Any) -> None:
         S[ptr[j]] = diagonal
 
 
-@_kernel("i1 u1 f1 f2! i")
+@kernel("i1 u1 f1 f2! i")
 def substitute(ptr: Any, rows: Any, L: Any, U: Any, backward: int) -> None:
     """One sweep of a solve through the sparse columns."""
     tail = len(ptr) - 1
