@@ -6,6 +6,8 @@ values[ptr[j]:ptr[j + 1]], d_j first, with `rows` rising. The rest are a dense s
 
 from typing import Any
 
+from numba import types
+
 from fitscape.engine.compiling import kernel
 
 
