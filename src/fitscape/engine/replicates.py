@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
@@ -19,9 +20,11 @@ MOST_REPLICATES = 1_000_000
 MOST_VALUES = 250_000_000
 _PARCELS = 24  # the task is sent to a worker once for each
 # Seconds.
-_WORTH_WORKERS = {"threads": 0.3, "processes": 4.0}
+WORTH_WORKERS = {"threads": 0.3, "processes": 4.0}
 _LONG_REPLICATE = 0.3
-_WORTH_A_BAR = 2.0
+_WORTH_A_BAR = 1.0
+FAILURES = (FitscapeError, np.linalg.LinAlgError)
+"""What a replicate raises when its data cannot be fitted. Anything else is a fault."""
 
 Task = Callable[[range, np.random.Generator], Mapping[str, Floats]]
 """Computes a batch of replicates: for each quantity, an array with a row per replicate."""
@@ -52,8 +55,7 @@ class Runner:
             )
         values = {name: np.full((count, width), np.nan) for name, width in widths.items()}
         batches = [range(start, min(start + batch, count)) for start in range(0, count, batch)]
-        # One BLAS thread: workers never compete, and sums are rounded alike for any n_jobs.
-        with _blas().limit(limits=1):
+        with one_thread():
             for rows, found in zip(batches, self._results(task, batches, label), strict=True):
                 for name, block in found.items():
                     values[name][rows.start : rows.stop] = block
@@ -75,7 +77,7 @@ class Runner:
         # Single small replicates spend their time in Python, where threads only get in each
         # other's way. Processes do not, but take a second to start.
         workers = "threads" if len(batches[0]) > 1 or pace > _LONG_REPLICATE else "processes"
-        n_jobs = self.n_jobs or (-1 if pace * len(rest) > _WORTH_WORKERS[workers] else 1)
+        n_jobs = self.n_jobs or (-1 if pace * len(rest) > WORTH_WORKERS[workers] else 1)
         results: Iterable[Mapping[str, Floats]]
         if n_jobs == 1 or not rest:
             results = (_attempt(task, rows, self.seed) for rows in rest)
@@ -88,22 +90,34 @@ class Runner:
             results = chain.from_iterable(
                 pool(delayed(_parcel)(task, p, self.seed) for p in parcels)
             )
-        long = pace * len(rest) > _WORTH_A_BAR
-        yield from _with_progress(results, len(rest), label) if long else results
+        with progress(label, len(rest)) as advance:
+            for found in results:
+                advance(1)
+                yield found
 
 
 def _parcel(task: Task, batches: list[range], seed: int) -> list[Mapping[str, Floats]]:
-    with _blas().limit(limits=1):
+    with one_thread():
         return [_attempt(task, rows, seed) for rows in batches]
 
 
 def _attempt(task: Task, rows: range, seed: int) -> Mapping[str, Floats]:
-    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(rows.start,)))
     try:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return task(rows, rng)
-    except (FitscapeError, np.linalg.LinAlgError):
+            return task(rows, stream(seed, rows.start))
+    except FAILURES:
         return {}
+
+
+def stream(seed: int, *place: int) -> np.random.Generator:
+    """The random numbers of one place in a run, whichever worker reaches it."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=place))
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """For BLAS: workers never compete, and sums are rounded alike for any n_jobs."""
+    limit: AbstractContextManager[object] = _blas().limit(limits=1)
+    return limit
 
 
 @cache
@@ -113,12 +127,29 @@ def _blas() -> Any:
     return ThreadpoolController()
 
 
-def _with_progress(
-    results: Iterable[Mapping[str, Floats]], total: int, label: str
-) -> Iterable[Mapping[str, Floats]]:
+@contextmanager
+def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
+    """Gives a function that counts finished work. A bar appears once the work has proved long."""
+    start, bar = time.perf_counter(), None
+
+    def advance(amount: int) -> None:
+        nonlocal bar, done
+        done += amount
+        if bar is None and time.perf_counter() - start > _WORTH_A_BAR:
+            bar = stack.enter_context(_bar())
+            bar.add_task(label, total=total, completed=done)
+        if bar is not None:
+            bar.update(bar.task_ids[0], completed=done)
+
+    with ExitStack() as stack:
+        yield advance
+
+
+def _bar() -> Any:
     from rich.console import Console
-    from rich.progress import track
+    from rich.progress import MofNCompleteColumn, Progress
 
     console = Console(file=sys.stderr)
     watched = console.is_terminal or console.is_jupyter
-    return track(results, label, total, console=console, transient=True, disable=not watched)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    return Progress(*columns, console=console, transient=True, disable=not watched)

@@ -1,0 +1,1 @@
+"""Power, bias and coverage, by simulating a study many times."""

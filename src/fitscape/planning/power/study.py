@@ -1,0 +1,117 @@
+"""What `power` needs to know of a kind of study.
+
+Each kind has one module, with `by_name() -> Study` and `from_result(result) -> Study`.
+"""
+
+import hashlib
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from math import nan
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fitscape.display.result import Result
+from fitscape.display.tidy import Uncertain
+from fitscape.tables.errors import OptionError
+from fitscape.tables.options import one_of
+from fitscape.tables.wording import listed
+
+# Each is also the name of its module, which is loaded only when it is asked for.
+KINDS = ("gradients", "episodes", "surface", "heterogeneity", "mixed", "aster", "reaction_norms")
+RESULTS = {
+    "Gradients": "gradients",
+    "Surface": "surface",
+    "Heterogeneity": "heterogeneity",
+    "Mixed": "mixed",
+    "Aster": "aster",
+    "ReactionNorms": "reaction_norms",
+}
+
+
+class Figures(NamedTuple):
+    """One quantity in one replicate. Leave out what it does not have."""
+
+    estimate: float = nan
+    truth: float = nan
+    """0 also says that a test's null hypothesis holds."""
+    lower: float = nan
+    upper: float = nan
+    p_value: float = nan
+
+
+Replicate = Callable[[np.random.Generator], Mapping[str, Figures]]
+"""Simulates one study and analyses it, giving each quantity by name.
+
+Its answer may depend on nothing but the generator, so it keeps no state between calls. It is sent
+to workers by cloudpickle. If it raises a FitscapeError or a LinAlgError, that is a failed fit.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    name: str
+    """One of KINDS."""
+    defaults: Mapping[str, Any]
+    """Every keyword of the design. A dictionary's entries can be varied one by one."""
+    prepare: Callable[..., Replicate]
+    """Called once a design, with every keyword. It raises OptionError for a bad value."""
+    methods: str
+    """Sentences on how a study is simulated and analysed."""
+    ranks: Mapping[str, Collection[int]] = field(default_factory=dict)
+    """For a keyword whose one value can be a list or a matrix, its dimensions: (0, 1) for beta."""
+    main: Sequence[str] = ()
+    """The quantities to print and plot, if not all of them."""
+    notes: Sequence[str] = ()
+    data: str = ""
+    """For a fitted design, the `fingerprint` of all that shapes it and is not in `defaults`."""
+    effects: Collection[str] = ()
+    """For a fitted design, the keywords whose defaults are the effects that were observed."""
+
+
+def find(study: object) -> Study:
+    """By its name, or from a fitted result."""
+    found: Study
+    if isinstance(study, str):
+        found = _module(one_of("study", study.replace("-", "_"), KINDS)).by_name()
+    elif isinstance(study, Result) and type(study).__name__ in RESULTS:
+        found = _module(RESULTS[type(study).__name__]).from_result(study)
+    else:
+        raise OptionError(
+            f"power cannot simulate from this {type(study).__name__}. Give the name of a kind of "
+            f"study ({listed(KINDS, last='or')}), or a result of "
+            f"{listed(RESULTS.values(), last='or')}."
+        )
+    return found
+
+
+def _module(kind: str) -> Any:
+    return import_module(f"{__package__}.{kind}")
+
+
+def keywords_of(simulator: Callable[..., object]) -> dict[str, Any]:
+    """A simulator's keywords with their defaults, but for its seed."""
+    parameters = inspect.signature(simulator).parameters
+    return {name: p.default for name, p in parameters.items() if name != "seed"}
+
+
+def seed_from(rng: np.random.Generator) -> int:
+    """For a simulator, which takes a seed."""
+    return int(rng.integers(2**63))
+
+
+def figures_of(estimates: Uncertain, i: int, truth: float = nan) -> Figures:
+    e = estimates
+    return Figures(e.value[i], truth, e.lower[i], e.upper[i], e.p_value[i])
+
+
+def fingerprint(*parts: object) -> str:
+    """Of text and arrays. Single precision hides the last digits, in which machines differ."""
+    digest = hashlib.sha256()
+    for part in parts:
+        is_numeric = isinstance(part, np.ndarray) and part.dtype.kind in "biuf"
+        plain = part.tolist() if isinstance(part, np.ndarray) and not is_numeric else part
+        digest.update(np.asarray(part, "<f4").tobytes() if is_numeric else repr(plain).encode())
+    return digest.hexdigest()[:32]
