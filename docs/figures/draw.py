@@ -12,6 +12,7 @@ FIGURES = {
     "frogs": ("episodes", "episodes"),
     "finches": ("surface", "surface"),
     "galls": ("groups", "curves"),
+    "flycatchers": ("norms", "norms"),
     "peas": ("aster", "fitness"),
 }
 

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from fitscape.models.life.stage import Stage
     from fitscape.models.mixed.analysis import mixed
     from fitscape.models.mixed.result import Mixed
+    from fitscape.planning.power.analysis import power
+    from fitscape.planning.power.result import Power
     from fitscape.selection.canonical.result import Canonical
     from fitscape.selection.episodes.analysis import episodes
     from fitscape.selection.episodes.result import Episodes
@@ -38,6 +40,8 @@ if TYPE_CHECKING:
     from fitscape.selection.surface.optimum import Optimum
     from fitscape.selection.surface.result import Surface
     from fitscape.tables.reading import read_table
+    from fitscape.variation.norms.analysis import reaction_norms
+    from fitscape.variation.norms.result import ReactionNorms
 
 __all__ = [
     "Aster",
@@ -58,6 +62,8 @@ __all__ = [
     "Optimum",
     "OptionError",
     "Result",
+    "Power",
+    "ReactionNorms",
     "Stage",
     "Surface",
     "SurfaceGradients",
@@ -69,6 +75,8 @@ __all__ = [
     "gradients",
     "heterogeneity",
     "mixed",
+    "power",
+    "reaction_norms",
     "read_table",
     "simulate",
     "surface",
@@ -88,6 +96,8 @@ _HOMES = {
     "Mixed": "models.mixed.result",
     "Optimum": "selection.surface.optimum",
     "Result": "display.result",
+    "Power": "planning.power.result",
+    "ReactionNorms": "variation.norms.result",
     "Stage": "models.life.stage",
     "Surface": "selection.surface.result",
     "SurfaceGradients": "selection.surface.gradients",
@@ -98,6 +108,8 @@ _HOMES = {
     "gradients": "selection.gradients.analysis",
     "heterogeneity": "selection.heterogeneity.analysis",
     "mixed": "models.mixed.analysis",
+    "power": "planning.power.analysis",
+    "reaction_norms": "variation.norms.analysis",
     "read_table": "tables.reading",
     "surface": "selection.surface.analysis",
 }

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fitscape._arrays import Floats, Mask
-from fitscape.models.syntax import COMPARISONS, Node, column, parse
+from fitscape.models.syntax import COMPARISONS, Node, column, parse, ticked
 from fitscape.tables.cells import YES_NO, tidied, to_label
 from fitscape.tables.errors import DataError, FormulaError
 from fitscape.tables.labels import Labels
@@ -102,6 +102,11 @@ def read(table: Table, text: str) -> Node:
         if node.value not in known and did_you_mean(text, table.names):
             table.no_such_column(text)
     return node
+
+
+def spelt(table: Table, text: str) -> str:
+    """As a formula must have it."""
+    return ticked(text) if table.find(text) is not None else text
 
 
 @dataclass(frozen=True)

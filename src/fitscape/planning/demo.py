@@ -21,6 +21,7 @@ from fitscape.selection.gradients.analysis import gradients
 from fitscape.selection.heterogeneity.analysis import heterogeneity
 from fitscape.selection.surface.analysis import surface
 from fitscape.tables.errors import OptionError
+from fitscape.variation.norms.analysis import reaction_norms
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Example:
 
     @property
     def command(self) -> str:
-        words = ["fitscape", self.analysis.__name__, self.file, *[self.life_file] * bool(self.life)]
+        name = self.analysis.__name__.replace("_", "-")
+        words = ["fitscape", name, self.file, *[self.life_file] * bool(self.life)]
         for keyword, value in self.options.items():
             words += [f"--{keyword}", *(value if isinstance(value, list) else [str(value)])]
         return shlex.join([*words, "--out", self.report])
@@ -159,6 +161,28 @@ def examples() -> Iterator[Example]:
         aster,
         {"effects": "C(block) + leaves + I(leaves^2) + thickness + I(thickness^2)"},
         life,
+    )
+
+    layers = simulate.reaction_norms(
+        400, 4, slope=-3, slope_variance=0.5, period_variance=2, residual_correlation=0.8, seed=10
+    )
+    layers = layers.assign(
+        period=2000 + layers["period"],
+        environment=9 + layers["environment"],
+        trait=115 + layers["trait"],
+    )
+    yield Example(
+        "flycatchers",
+        "Do females differ in plasticity, or is laying only more erratic in warm years?",
+        "True slope: -3, with a variance of 0.5. The residual variance rises with temperature.",
+        layers.set_axis(["female", "year", "temperature", "lay_date"], axis=1).round(2),
+        reaction_norms,
+        {
+            "trait": "lay_date",
+            "environment": "temperature",
+            "individual": "female",
+            "period": "year",
+        },
     )
 
     tits = simulate.mixed(

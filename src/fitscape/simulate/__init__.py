@@ -5,8 +5,9 @@ Each returns a pandas table whose `attrs` hold `simulated=True` and the `truth`.
 
 from fitscape.simulate.groups import heterogeneity
 from fitscape.simulate.lives import aster
+from fitscape.simulate.norms import reaction_norms
 from fitscape.simulate.records import mixed
 from fitscape.simulate.selection import episodes, gradients
 from fitscape.simulate.surfaces import surface
 
-__all__ = ["aster", "episodes", "gradients", "heterogeneity", "mixed", "surface"]
+__all__ = ["aster", "episodes", "gradients", "heterogeneity", "mixed", "reaction_norms", "surface"]

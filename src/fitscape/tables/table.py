@@ -59,6 +59,14 @@ class Table:
     def take(self, rows: Mask | Ints) -> "Table":
         return replace(self, chosen=self.chosen[rows])
 
+    def with_column(self, name: str, values: "Floats | pd.Categorical[Any]") -> "Table":
+        """With one more, computed for the rows in use."""
+        column = pd.Series(values, self.chosen).reindex(range(len(self.cells)))
+        cells = pd.concat([self.cells, column.set_axis(self.cells.index)], axis=1)
+        table = replace(self, names=(*self.names, name), cells=cells)
+        table._distinct.update(self._distinct)
+        return table
+
     def row(self, position: int) -> str:
         """The row as the user would find it."""
         at = self.chosen[position]
@@ -111,7 +119,7 @@ class Table:
         """A code for each row, -1 if blank, and the cell that each code stands for."""
         if (position, typed) not in self._distinct:
             column = self.column(position)
-            if typed and self.as_typed:
+            if typed and self.as_typed and not self._is_categorical(position):
                 column = self.as_typed([position]).iloc[:, 0]
             values = column.array if len(self) == len(column) else column.array[self.chosen]
             try:

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitscape.models.expressions import read
+from fitscape.models.expressions import read, spelt
 from fitscape.models.rows import open_table
 from fitscape.models.sample import Request, Sample, gather
-from fitscape.models.syntax import ticked
 from fitscape.selection.families import family_of
 from fitscape.selection.heterogeneity.differences import Differences, Rows, differences
 from fitscape.selection.heterogeneity.fitting import Candidate
@@ -57,15 +56,10 @@ class Setting:
         rows, plan, fitter = self.rows, self.rows.plan, self.fitter
         if len(rows.blocks) < len(rows.random):
             # The tests allow for clusters through their variance, and need means without them.
-            blocks = tuple(_spelt(fitter.table, name) for name in rows.blocks)
+            blocks = tuple(spelt(fitter.table, name) for name in rows.blocks)
             fitter, fits = replace(fitter, random=blocks), {}
         plain = (fits.get(k) or fitter.fit(plan.models()[k]) for k in (plan.pooled, plan.level))
         return differences(rows, *plain)
-
-
-def _spelt(table: Table, text: str) -> str:
-    """As a formula must have it."""
-    return ticked(text) if table.find(text) is not None else text
 
 
 def _rows(
@@ -86,7 +80,7 @@ def _rows(
     Regression.of(Target(population), quadratic=False)
     Target(population).check_fitness()
 
-    traits = tuple(_spelt(table, text) for text in request.traits)
+    traits = tuple(spelt(table, text) for text in request.traits)
     plan, notes = Plan.of(traits, sample.traits[back].T.copy(), df, degree, windows)
     if count * len(plan.basis) > MOST_DEPARTURES:
         raise DataError(
@@ -129,12 +123,12 @@ def _about_groups(rows: Rows) -> list[str]:
 def _fitter(table: Table, sample: Sample, family: str) -> Fitter:
     request, fitness = (
         sample.request,
-        "" if sample.lives else _spelt(table, sample.request.fitness[0]),
+        "" if sample.lives else spelt(table, sample.request.fitness[0]),
     )
     if request.missing_fitness == "zero":
         fitness = f"ifelse(missing({fitness}), 0, {fitness})"
     group, covariates, random = (
-        tuple(_spelt(table, text) for text in texts)
+        tuple(spelt(table, text) for text in texts)
         for texts in (request.by, request.covariates, request.random)
     )
     group = tuple(

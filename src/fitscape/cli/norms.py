@@ -1,0 +1,61 @@
+"""The subcommand for reaction norms."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import fitscape as fs
+from fitscape.cli.shared import Files
+
+_FILES = Files()
+
+
+def reaction_norms(
+    data: Path,
+    /,
+    *,
+    trait: str,
+    environment: str,
+    individual: str,
+    period: str | None = None,
+    covariates: list[str] | None = None,
+    random: list[str] | None = None,
+    method: Literal["reml", "ml"] = "reml",
+    within: bool = False,
+    mean_phenotype: bool = False,
+    residuals: list[str] | None = None,
+    where: str | None = None,
+    files: Files = _FILES,
+) -> None:
+    """Ask whether individuals differ in plasticity.
+
+    Parameters
+    ----------
+    data
+        A table with a row for each record.
+    trait
+        What responds: a column or an expression.
+    environment
+        What it responds to, as a number.
+    individual
+        The column that says whose record it is.
+    period
+        The column of years or the like, which get a random intercept.
+    covariates
+        Columns or terms to hold constant, such as "C(age)".
+    random
+        Further columns whose levels each get a random intercept.
+    method
+        How the models are fitted.
+    within
+        Centre the environment on each individual's own mean.
+    mean_phenotype
+        Replace each environment's value by the mean trait in it.
+    residuals
+        The structures to compare, such as homogeneous, trend, similar_7 or "C(habitat)".
+    where
+        A condition on rows, such as "year < 2018".
+    """
+    options: dict[str, Any] = {"period": period, "covariates": covariates, "random": random}
+    options |= {"method": method, "within": within, "mean_phenotype": mean_phenotype}
+    options |= {"residuals": residuals, "where": where}
+    files.run(data, lambda file: fs.reaction_norms(file, trait, environment, individual, **options))

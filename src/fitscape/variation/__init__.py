@@ -1,0 +1,1 @@
+"""Analyses of variation among individuals, and of its inheritance."""

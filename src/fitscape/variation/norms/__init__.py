@@ -1,0 +1,1 @@
+"""Reaction norms that mind the residual (Ramakers et al. 2020)."""

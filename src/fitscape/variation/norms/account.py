@@ -1,0 +1,150 @@
+"""An analysis of reaction norms in words and tables."""
+
+import numpy as np
+
+from fitscape.display.account import (
+    Account,
+    Grid,
+    Row,
+    beside,
+    figure,
+    interval,
+    p_is,
+    plus_minus,
+    probability,
+)
+from fitscape.display.tidy import HEADERS, Block, estimates_grid, untested_grid
+from fitscape.tables.wording import counted, listed
+from fitscape.variation.norms.findings import Findings
+
+
+def account(found: Findings) -> Account:
+    records, columns = found.records, found.records.columns
+    parts = [f"{len(records.y):,} records of {len(records.individual.levels):,} individuals"]
+    parts[0] += f" in {len(records.sizes):,} environments" * records.are_shared
+    parts += [f"{records.repeated:,} seen in more than one"]
+    parts += [f"from {records.origin.name}"] if records.origin else []
+    title = f"Reaction norms of {columns.trait} to {found.x_name}"
+    return Account(title, "; ".join(parts), _findings(found), _tables(found), _methods(found))
+
+
+def _findings(found: Findings) -> list[str]:
+    trait, x, tests = found.records.columns.trait, found.x_name, found.tests
+    said, slopes = [_verdict(found)], found.best.coefficients
+    mean = f"{plus_minus(slopes.value[1], slopes.std_error[1])} SE"
+    said.append(
+        f"{'Within individuals' if found.within else 'On average'}, {trait} changes by {mean} for "
+        f"each unit of {x} ({p_is(slopes.p_value[1])})."
+    )
+    if among := tests.get("within_and_among"):
+        said[-1] += (
+            f" Among them it changes by {plus_minus(slopes.value[2], slopes.std_error[2])}, which "
+            f"{'differs' if among.p_value < 0.05 else 'does not detectably differ'} from that "
+            f"({p_is(among.p_value)})."
+        )
+    if residual := tests.get("residual"):
+        how = "differs" if residual.p_value < 0.05 else "does not detectably differ"
+        said.append(f"The residual variance {how} among environments ({p_is(residual.p_value)}).")
+    table = found.sensitivity.dropna(subset="slope_variance")
+    if len(table) > 1:
+        low, high = (str(k) for k in table["slope_variance"].agg(["idxmin", "idxmax"]))
+        said.append(
+            f"The variance of slopes is from {figure(table['slope_variance'][low], 2)} ({low}) to "
+            f"{figure(table['slope_variance'][high], 2)} ({high}), by the residual structure."
+        )
+        if table["p_value"].get("homogeneous", 1) < 0.05 <= tests["slope"].p_value:
+            said[-1] += " One residual variance alone would have shown slopes to differ."
+        structure, kind = found.parsimonious.rsplit("_", 1)
+        said.append(f"Parsimony by AIC chooses random {kind}, with the residual {structure}.")
+    if np.isfinite(R := found.repeatability.value).all():
+        said.append(f"Repeatability is from {R.min():.2f} to {R.max():.2f} along the gradient.")
+    return said
+
+
+def _verdict(found: Findings) -> str:
+    p, e = found.tests["slope"].p_value, found.slope_variance(found.verdict)
+    if np.isnan(p):
+        return (
+            "This design cannot tell variation in plasticity from a residual variance that differs "
+            "among environments. That needs three environments, or repeated records in each."
+        )
+    how = "differ" if p < 0.05 else "do not detectably differ"
+    said = f"Individuals {how} in plasticity ({p_is(p)})"
+    if np.isnan(e.value[0]):
+        return f"{said}."
+    ends = interval(e.lower[0], e.upper[0], e.std_error[0])
+    return (
+        f"{said}: the variance of their slopes is {beside(e.value[0], e.std_error[0])} (95% "
+        f"interval {ends})."
+    )
+
+
+def _tables(found: Findings) -> list[Grid]:
+    blocks, rows = found.best.blocks(), []
+    for structure, own in found.sensitivity.iterrows():
+        e = found.slope_variance(str(structure))
+        variance, _, ends = Block("", [""], None, e).cells(0)[1:]
+        aic = (found.models["delta_aic"][f"{structure}_{k}"] for k in ("intercepts", "slopes"))
+        cells = [f"{own['residual_parameters']:.0f}", variance, ends, probability(own["p_value"])]
+        cells += [f"{delta:,.1f}" for delta in aic]
+        rows.append(Row([str(structure), *cells], structure == found.verdict))
+    headers = ["Residual", "Parameters", "Slope variance", HEADERS[2], "p", "AIC without", "with"]
+    caption = "AIC is above the best, without and with slopes. The verdict rests on the bold row."
+    grids = [Grid("Slopes under each residual structure", headers, rows, caption)]
+    grids.append(estimates_grid("Coefficients", [blocks["coefficient"]], term="Term"))
+    variances = found.best.variances
+    kept = [k for k, e in enumerate(variances.entries) if e.term is not None]
+    names = [f"{e.name}{' (covariance)' * (e.i != e.j)}" for e in variances.entries[: len(kept)]]
+    random = Block("", names, None, variances.estimates.part(kept))
+    where = "the individual's mean environment" if found.within else f"{found.x_name} = 0"
+    grids.append(untested_grid("Variances", random, caption=f"Intercepts are at {where}."))
+    grids.append(_along(found))
+    return grids
+
+
+def _along(found: Findings) -> Grid:
+    records, parts = found.records, found.parts
+    block = Block("", [figure(x, 4) for x in found.gradient.x], None, found.repeatability)
+    sizes = records.sizes[np.argsort(records.values, stable=True)]
+    rows = [
+        Row(
+            [
+                block.terms[k],
+                f"{size:,}",
+                *(figure(own[k]) for own in parts.values()),
+                *block.cells(k)[1::2],
+            ]
+        )
+        for k, size in enumerate(sizes)
+    ]
+    headers = [found.x_name, "Records", "Individual", "Other", "Residual", "Repeatability"]
+    caption = "Repeatability is the individuals' share of the three variances."
+    return Grid("Along the gradient", [*headers, HEADERS[2]], rows, caption, brief=False)
+
+
+def _methods(found: Findings) -> str:
+    records, columns, fit = found.records, found.records.columns, found.best.fit
+    where = f", restricted to those with {columns.where}" if columns.where else ""
+    said = [
+        f"We fitted linear reaction norms of {columns.trait} to {found.x_name} for each "
+        f"{columns.individual}, with correlated random intercepts and slopes, to "
+        f"{len(records.y):,} records{where}, by "
+        f"{'REML' if fit.restricted else 'maximum likelihood'}."
+    ]
+    said += [f"We left out {counted(records.dropped, 'incomplete row')}."] * bool(records.dropped)
+    said += [
+        "The environment was centred within individuals, whose means had a slope of their own "
+        "(van de Pol and Wright 2009)."
+    ] * found.within
+    said += [f"The covariates were {listed(columns.covariates)}."] * bool(columns.covariates)
+    if others := [grouping.name for grouping in fit.model.groupings[1:]]:
+        said.append(f"There were also random intercepts for {listed(others)}.")
+    said.append(
+        f"Each environment had its own residual variance, or shared it with its neighbours until "
+        f"it rested on 20 records, which gave {len(fit.point.own)} in all. Variation in slopes was "
+        "tested by the likelihood ratio, against an equal mixture of chi-squares (Stram and Lee "
+        f"1994). We also compared {counted(len(found.pairs), 'residual structure')} by AIC "
+        "(Ramakers et al. 2020). Repeatability leaves out the variance of the fixed effects, and "
+        "its errors are by the delta method."
+    )
+    return " ".join(said)

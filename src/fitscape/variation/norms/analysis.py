@@ -1,0 +1,130 @@
+"""fs.reaction_norms: from the user's request to the result."""
+
+import numpy as np
+
+from fitscape.engine.environments import FEWEST_RECORDS
+from fitscape.tables.errors import EstimationError, OptionError
+from fitscape.tables.options import Names, as_names, one_of
+from fitscape.tables.wording import counted, shown
+from fitscape.variation.norms.findings import Findings
+from fitscape.variation.norms.models import USUAL, Models, Pair, is_built_in
+from fitscape.variation.norms.records import Columns, Records
+from fitscape.variation.norms.result import ReactionNorms
+
+MOST_STRUCTURES = 30
+_FEWEST_MEANS = 4
+
+
+def reaction_norms(
+    data: object,
+    trait: str,
+    environment: str,
+    individual: str,
+    *,
+    period: str | None = None,
+    covariates: Names | None = None,
+    random: Names | None = None,
+    method: str = "reml",
+    within: bool = False,
+    mean_phenotype: bool = False,
+    residuals: Names | None = None,
+    where: str | None = None,
+) -> ReactionNorms:
+    """Ask whether individuals differ in plasticity, and not merely in their residual variance.
+
+    Parameters
+    ----------
+    data
+        A path, or a pandas, Polars or Arrow table, with a row for each record.
+    trait, environment
+        Numbers: columns, or expressions of them.
+    individual, period
+        Columns of labels. A period, such as the year, gets a random intercept.
+    covariates
+        Columns or formula terms, such as "C(age)".
+    random
+        Further columns whose levels get a random intercept, such as the nest box.
+    method
+        "reml" or "ml".
+    within
+        Centre the environment on each individual's own mean, which gets a slope of its own.
+    mean_phenotype
+        Replace each environment's value by the mean trait in it.
+    residuals
+        The structures to compare: "homogeneous", "trend", "similar_N", "ranked_N" and
+        "consecutive_N" for groups of about N environments, or terms such as "C(habitat)". The
+        verdict always has its own.
+    where
+        A condition on rows, such as "year < 2018".
+    """
+    one_of("method", method, ("reml", "ml"))
+    named = {"trait": trait, "environment": environment, "individual": individual}
+    for keyword, text in (named | ({} if period is None else {"period": period})).items():
+        if len(as_names(keyword, text)) != 1 or not isinstance(text, str):
+            raise OptionError(f"{keyword} takes the name of one column, not {text!r}.")
+    asked = as_names("residuals", residuals)
+    if len(asked) > MOST_STRUCTURES:
+        raise OptionError(f"residuals takes at most {MOST_STRUCTURES} structures.")
+    others = as_names("covariates", covariates), as_names("random", random)
+    columns = Columns(trait, environment, individual, period, *others, where)
+    terms = tuple(text for text in asked if not is_built_in(text))
+    records, table = Records.of(data, columns, terms)
+    records = (records.on_mean_phenotype() if mean_phenotype else records).checked()
+
+    models = Models(records, table, bool(within), bool(mean_phenotype), method == "reml")
+    notes, pairs, verdict = list(records.notes), {}, "each"
+    for structure in dict.fromkeys((*(asked or USUAL), "each")):
+        try:
+            if asked or _applies(models, structure):
+                pairs[structure] = models.pair(structure)
+        except EstimationError as reason:
+            if structure == "each":
+                raise
+            notes.append(f"The structure {shown(structure)} is left out. {reason}")
+    if not records.are_periods and len(records.sizes) >= _FEWEST_MEANS:
+        # What moves a whole environment's mean would otherwise pass for slopes.
+        pairs[verdict := "each_with_means"] = models.pair("each", with_means=True)
+    found = Findings(records, bool(within), bool(mean_phenotype), pairs, verdict)
+    notes += _cautions(found, models, pairs[verdict])
+    return ReactionNorms(len(records.y), tuple(dict.fromkeys(notes)), records.origin, found)
+
+
+def _applies(models: Models, structure: str) -> bool:
+    """The usual structures that these environments cannot have are no news."""
+    try:
+        models.groups(structure)
+    except EstimationError:
+        return False
+    return True
+
+
+def _cautions(found: Findings, models: Models, verdict: Pair) -> list[str]:
+    records, groups = found.records, models.groups("each")
+    assert groups is not None
+    fit = found.fits[f"{found.verdict}_slopes"]
+    own = [note for note in fit.notes if note not in verdict.slopes.model.notes]
+    own = [note for note in own if not note.startswith("The variance of 'environments")]
+    # Their remedies are changes to a formula, and here the user has none.
+    notes = [note.split("; consider ||")[0].rstrip(".") + "." for note in own]
+    if 2 * (groups.max() + 1) < len(groups):
+        notes.append(
+            f"Most environments have under {FEWEST_RECORDS} records, so {len(groups):,} share "
+            f"{counted(groups.max() + 1, 'residual variance')}. If it curves with the environment, "
+            "that can still pass for variation in slopes."
+        )
+    if found.mean_phenotype:
+        notes.append(
+            "Each record counts towards its environment's mean, so the mean slope is near 1 by "
+            "construction. Only the variation about it is a finding."
+        )
+    if not records.are_shared:
+        notes.append(
+            f"The records do not share environments, so for the residual variance they were put "
+            f"in {len(records.sizes)} classes of {found.x_name}."
+        )
+    if np.isfinite(found.tests["slope"].p_value):
+        notes.append(
+            "Individual slopes are shrunken predictions. They are not data for an analysis of "
+            "selection, whose errors they would understate."
+        )
+    return notes

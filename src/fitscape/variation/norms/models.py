@@ -1,0 +1,126 @@
+"""Random intercepts and random slopes under each residual structure, as mixed models."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fitscape._arrays import Floats, Ints
+from fitscape.engine.environments import MOST_VARIANCES, RULES, grouped, pooled
+from fitscape.engine.joint_tests import JointTest
+from fitscape.engine.replicates import Runner
+from fitscape.models.comparison.analysis import likelihood_ratio
+from fitscape.models.comparison.nesting import Nested
+from fitscape.models.expressions import read, spelt
+from fitscape.models.mixed.fit import Fit
+from fitscape.models.mixed.model import build
+from fitscape.models.mixed.parameters import Parameters
+from fitscape.models.mixed.scaling import Scaled
+from fitscape.tables.errors import EstimationError
+from fitscape.tables.table import Table
+from fitscape.variation.norms.records import Records
+
+OF_THE_PAPER = ("homogeneous", "similar_5", "similar_10")
+USUAL = (*OF_THE_PAPER, "ranked_5", "ranked_10", "consecutive_5", "consecutive_10", "trend")
+_RULE = re.compile(rf"({'|'.join(RULES)})_([1-9]\d*)")
+
+
+def is_built_in(structure: str) -> bool:
+    return structure in ("homogeneous", "trend", "each") or bool(_RULE.fullmatch(structure))
+
+
+class Pair(NamedTuple):
+    intercepts: Fit
+    slopes: Fit
+
+    def test(self) -> JointTest:
+        """NaN if the design cannot tell slopes from the residual variances."""
+        added = self.slopes.df - self.intercepts.df
+        if added < 1 or Parameters(self.slopes).variances.unidentified[1:3].all():
+            return JointTest(np.nan, 0, None, np.nan)
+        found = likelihood_ratio("", *self, Nested(added, 1), None, Runner())
+        return JointTest(found.statistic, added, None, found.p_value)
+
+
+@dataclass(eq=False)
+class Models:
+    """Keeps a table to which it adds the columns that its formulas need."""
+
+    records: Records
+    table: Table
+    within: bool
+    mean_phenotype: bool
+    restricted: bool
+
+    def __post_init__(self) -> None:
+        records = self.records
+        columns, name = records.columns, records.columns.environment
+        self.x = spelt(self.table, name)
+        if self.mean_phenotype:
+            name = f"mean_{columns.trait}"
+            self.x = self._add(name, records.x)
+        elif read(self.table, name).kind not in ("name", "call"):
+            self.x = f"I({self.x})"
+        self.slope, self.fixed = self.x, [self.x]
+        if self.within:
+            self.slope = self._add(f"{name}_within", records.within)
+            self.fixed = [self.slope, self._add(f"{name}_mean", records.x - records.within)]
+        self.fixed += [spelt(self.table, text) for text in columns.covariates]
+        self.individual, *self.others = dict.fromkeys(
+            self.table.names[at] if (at := self.table.find(text)) is not None else text
+            for text in columns.classes
+        )
+
+    def _add(self, name: str, values: "Floats | pd.Categorical[Any]") -> str:
+        while self.table.find(name) is not None:
+            name += "2" if name.endswith("_") else "_"
+        self.table = self.table.with_column(name, values)
+        return spelt(self.table, name)
+
+    def _add_classes(self, name: str, of_environments: Ints) -> str:
+        labels = [str(k + 1) for k in range(of_environments.max() + 1)]
+        codes = of_environments[self.records.environment]
+        return self._add(name, pd.Categorical.from_codes(codes, pd.Index(labels)))
+
+    def groups(self, structure: str) -> Ints | None:
+        """Of the environments; None if that is not how the structure is made."""
+        records = self.records
+        if structure == "each":
+            return pooled(records.values, records.sizes)
+        if not (rule := _RULE.fullmatch(structure)):
+            return None
+        if rule[1] == "consecutive" and not records.are_periods:
+            raise EstimationError("It needs a period for each environment, to put them in order.")
+        groups = grouped(rule[1], records.values, int(rule[2]))
+        if not 0 < groups.max() < MOST_VARIANCES:
+            raise EstimationError(f"It would have {groups.max() + 1:,} of its own variances.")
+        return groups
+
+    def pair(self, structure: str, *, with_means: bool = False) -> Pair:
+        """`with_means` gives each environment a random intercept."""
+        residual = {"homogeneous": None, "trend": f"I({self.x})"}.get(structure, structure)
+        if (groups := self.groups(structure)) is not None:
+            residual = f"C({self._add_classes(structure, groups)})" if groups.any() else None
+        elif not is_built_in(structure) and self.table.find(structure) is not None:
+            residual = spelt(self.table, structure)
+        others = [spelt(self.table, name) for name in self.others]
+        if with_means:
+            others.append(self._add_classes("environments", np.arange(len(self.records.sizes))))
+        trait, who = (spelt(self.table, k) for k in (self.records.columns.trait, self.individual))
+
+        def fit(effects: str) -> Fit:
+            right = [*self.fixed, f"({effects} | {who})", *(f"(1 | {name})" for name in others)]
+            model = build(
+                self.table,
+                f"{trait} ~ {' + '.join(right)}",
+                family="gaussian",
+                residual=residual,
+                related={},
+                trials=None,
+                where=None,
+            )
+            return Fit.of(Scaled.of(model), model.y, restricted=self.restricted, nodes=1)
+
+        return Pair(fit("1"), fit(f"1 + {self.slope}"))

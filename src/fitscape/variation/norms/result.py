@@ -1,0 +1,99 @@
+"""The result of fs.reaction_norms."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+
+import numpy as np
+import pandas as pd
+
+from fitscape.display.account import Account, figure
+from fitscape.display.result import Plot, Result
+from fitscape.display.tidy import FIGURES, Block
+from fitscape.engine.estimates import Estimates
+from fitscape.engine.joint_tests import JointTest
+from fitscape.variation.norms.account import account
+from fitscape.variation.norms.findings import Findings
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ReactionNorms(Result):
+    """Whether individuals differ in plasticity, under several models of the residual variance."""
+
+    _found: Findings
+
+    @property
+    def fits(self) -> Mapping[str, Result]:
+        """Results of `mixed`, named like "similar_5_intercepts" and "similar_5_slopes"."""
+        return MappingProxyType(self._found.fits)
+
+    @property
+    def fit(self) -> Result:
+        """The model with slopes on which the verdict rests."""
+        return self.fits[f"{self._found.verdict}_slopes"]
+
+    @property
+    def tests(self) -> Mapping[str, JointTest]:
+        """Of "slope", of one "residual" variance, and with `within`, of "within_and_among"."""
+        return MappingProxyType(self._found.tests)
+
+    @property
+    def sensitivity(self) -> pd.DataFrame:
+        """The variance of slopes, and its test, under each residual structure."""
+        return self._found.sensitivity.copy()
+
+    @property
+    def models(self) -> pd.DataFrame:
+        """For each fit: df, loglik, aic and delta_aic."""
+        return self._found.models.copy()
+
+    @property
+    def parsimonious(self) -> str:
+        """The fit that the rule of Ramakers et al. (2020) chooses."""
+        return self._found.parsimonious
+
+    @property
+    def repeatability(self) -> pd.DataFrame:
+        """In each environment, with the parts of the variance there."""
+        found = self._found
+        figures = Block("", [], None, found.repeatability).figures()[:, :4]
+        index = pd.Index(found.gradient.x, name=found.x_name)
+        return pd.DataFrame(figures, index, list(FIGURES[:4])).assign(**found.parts)
+
+    @property
+    def shrunken_slopes(self) -> pd.DataFrame:
+        """Each individual's predicted slope, and the error of its departure from the mean.
+
+        They are shrunk towards the mean slope, and are not data for an analysis of selection.
+        """
+        fit = self._found.best.fit
+        count = len(self._found.records.individual.levels)
+        modes = fit.random.table()[count : 2 * count].set_index("level")
+        table = modes[["estimate", "std_error"]].rename_axis(self._found.records.columns.individual)
+        return table.assign(estimate=table["estimate"] + fit.beta[1])
+
+    def _blocks(self) -> Iterator[Block]:
+        found = self._found
+        tests = np.array([(test.statistic, test.p_value) for test in found.tests.values()])
+        yield Block(
+            "test", list(found.tests), None, Estimates.bare(tests[:, 0]).tested(tests[:, 1])
+        )
+        yield from found.best.blocks().values()
+        table = found.sensitivity[["slope_variance", *FIGURES[1:]]]
+        yield Block("slope_variance", list(table.index), None, Estimates(*table.to_numpy(float).T))
+        for quantity, values in found.models.items():
+            yield Block(
+                str(quantity), list(found.fits), None, Estimates.bare(values.to_numpy(float))
+            )
+        places = [f"{found.x_name} = {figure(x, 4)}" for x in found.gradient.x]
+        yield Block("repeatability", places, None, found.repeatability)
+        if found.raw_trend:
+            yield Block("variance_trend", [found.x_name], None, found.raw_trend)
+
+    def _account(self) -> Account:
+        return account(self._found)
+
+    def _plots(self) -> Mapping[str, Plot]:
+        from fitscape.variation.norms.figures import plots
+
+        return plots(self._found)
