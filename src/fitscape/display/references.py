@@ -22,16 +22,22 @@ _PAPERS = {
     "Geyer et al. 2013": "Geyer, C. J., C. E. Ridley, R. G. Latta, J. R. Etterson, and R. G. Shaw. "
     "2013. Local adaptation and genetic effects on fitness: calculations for exponential family "
     "models with random effects. Annals of Applied Statistics 7:1778–1795.",
+    "Hadfield 2010": "Hadfield, J. D. 2010. MCMC methods for multi-response generalized linear "
+    "mixed models: the MCMCglmm R package. Journal of Statistical Software 33(2):1–22.",
     "Hereford et al. 2004": "Hereford, J., T. F. Hansen, and D. Houle. 2004. Comparing strengths "
     "of directional selection: how strong is strong? Evolution 58:2133–2143.",
     "Hoerl and Kennard 1970": "Hoerl, A. E., and R. W. Kennard. 1970. Ridge regression: biased "
     "estimation for nonorthogonal problems. Technometrics 12:55–67.",
+    "Huang and Wand 2013": "Huang, A., and M. P. Wand. 2013. Simple marginally noninformative "
+    "prior distributions for covariance matrices. Bayesian Analysis 8:439–452.",
     "Janzen and Stern 1998": "Janzen, F. J., and H. S. Stern. 1998. Logistic regression for "
     "empirical studies of multivariate selection. Evolution 52:1564–1571.",
     "Knapp and Hartung 2003": "Knapp, G., and J. Hartung. 2003. Improved tests for a random "
     "effects meta-regression with a single covariate. Statistics in Medicine 22:2693–2710.",
     "Lande and Arnold 1983": "Lande, R., and S. J. Arnold. 1983. The measurement of selection on "
     "correlated characters. Evolution 37:1210–1226.",
+    "Liu 2001": "Liu, J. S. 2001. Monte Carlo strategies in scientific computing. Springer, New "
+    "York.",
     "MacKinnon and White 1985": "MacKinnon, J. G., and H. White. 1985. Some heteroskedasticity-"
     "consistent covariance matrix estimators with improved finite sample properties. Journal of "
     "Econometrics 29:305–325.",
@@ -48,6 +54,9 @@ _PAPERS = {
     "factors. Journal of Research of the National Bureau of Standards 87:377–385.",
     "Phillips and Arnold 1989": "Phillips, P. C., and S. J. Arnold. 1989. Visualizing "
     "multivariate selection. Evolution 43:1209–1222.",
+    "Ramakers et al. 2020": "Ramakers, J. J. C., M. E. Visser, and P. Gienapp. 2020. Quantifying "
+    "individual variation in reaction norms: mind the residual. Journal of Evolutionary Biology "
+    "33:352–366.",
     "Rausher 1992": "Rausher, M. D. 1992. The measurement of selection on quantitative traits: "
     "biases due to environmental covariances between traits and fitness. Evolution 46:616–626.",
     "Reynolds et al. 2010": "Reynolds, R. J., D. K. Childers, and N. M. Pajewski. 2010. The "
@@ -68,11 +77,20 @@ _PAPERS = {
     "Shaw et al. 2008": "Shaw, R. G., C. J. Geyer, S. Wagenius, H. H. Hangelbroek, and J. R. "
     "Etterson. 2008. Unifying life-history analyses for inference of fitness and population "
     "growth. American Naturalist 172:E35–E47.",
+    "Spiegelhalter et al. 2002": "Spiegelhalter, D. J., N. G. Best, B. P. Carlin, and A. van der "
+    "Linde. 2002. Bayesian measures of model complexity and fit. Journal of the Royal Statistical "
+    "Society B 64:583–639.",
     "Stinchcombe et al. 2008": "Stinchcombe, J. R., A. F. Agrawal, P. A. Hohenlohe, S. J. Arnold, "
     "and M. W. Blows. 2008. Estimating nonlinear selection gradients using quadratic regression "
     "coefficients: double or nothing? Evolution 62:2435–2440.",
     "Stram and Lee 1994": "Stram, D. O., and J. W. Lee. 1994. Variance components testing in the "
     "longitudinal mixed effects model. Biometrics 50:1171–1177.",
+    "van de Pol and Wright 2009": "van de Pol, M., and J. Wright. 2009. A simple method for "
+    "distinguishing within- versus between-subject effects using mixed models. Animal Behaviour "
+    "77:753–758.",
+    "Vehtari et al. 2021": "Vehtari, A., A. Gelman, D. Simpson, B. Carpenter, and P.-C. Bürkner. "
+    "2021. Rank-normalization, folding, and localization: an improved R-hat for assessing "
+    "convergence of MCMC. Bayesian Analysis 16:667–718.",
     "Wade and Kalisz 1989": "Wade, M. J., and S. Kalisz. 1989. The additive partitioning of "
     "selection gradients. Evolution 43:1567–1569.",
     "Wood 2011": "Wood, S. N. 2011. Fast stable restricted maximum likelihood and marginal "

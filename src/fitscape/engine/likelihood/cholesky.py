@@ -96,6 +96,17 @@ class Factor:
             kernels.substitute(pattern.ptr, pattern.rows, self.values, U, 1)
         return U
 
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """Normal, with mean zero and covariance H^-1."""
+        pattern, U = self.pattern, rng.standard_normal((self.pattern.size, 1))
+        if U.size:
+            U[: pattern.tail, 0] *= np.sqrt(self.values[pattern.ptr[:-1]])
+            U[pattern.tail :] = lapack.dtrtrs(
+                pattern.dense(self.values), U[pattern.tail :], lower=1, trans=1
+            )[0]
+            kernels.substitute(pattern.ptr, pattern.rows, self.values, U, 1)
+        return U[:, 0]
+
     @cached_property
     def selected_inverse(self) -> Floats:
         """H^-1 in the pattern's slots."""

@@ -97,6 +97,13 @@ class System:
         beta = self.K_inverse @ (self.X_left @ y)
         return U[:, 0] - self.B @ beta, beta, fitted + beta @ self.X_left
 
+    def deviations(self, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+        """One draw of how far u, beta and their sum on the rows lie from their joint mode."""
+        u = self.factor.draw(rng)
+        beta = self.K_inverse @ (self._K_root @ rng.standard_normal(len(self.K)))
+        on_rows = self.design.to_rows(self.A, u[:, None])[0] + beta @ self.X_left
+        return u - self.B @ beta, beta, on_rows
+
 
 class Laplace:
     given_effects: float

@@ -1,21 +1,33 @@
 """fs.mixed: from the user's request to the result."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal, overload
 
+from fitscape.engine.replicates import DEFAULT_SEED, Runner
 from fitscape.models.mixed.cautions import FEW_TRIALS, trials_per_level
 from fitscape.models.mixed.fit import Fit
 from fitscape.models.mixed.model import Model, build
-from fitscape.models.mixed.response import FAMILIES
+from fitscape.models.mixed.response import FAMILIES, IN_WORDS
 from fitscape.models.mixed.result import Mixed
 from fitscape.models.mixed.scaling import Scaled
 from fitscape.tables.errors import EstimationError, OptionError
 from fitscape.tables.options import one_of, whole
 from fitscape.tables.wording import shown
 
+if TYPE_CHECKING:
+    from fitscape.models.bayes.priors import Prior
+    from fitscape.models.bayes.result import Bayes
+
 MOST_NODES = 200
 
 
+@overload
+def mixed(data: object, formula: str, *, method: Literal["bayes"], **keywords: Any) -> "Bayes": ...
+@overload
 def mixed(
+    data: object, formula: str, *, method: Literal["reml", "ml"] | None = None, **keywords: Any
+) -> Mixed: ...
+def mixed(  # type: ignore[misc]  # the overloads do not repeat every keyword
     data: object,
     formula: str,
     *,
@@ -26,7 +38,12 @@ def mixed(
     trials: str | None = None,
     quadrature: int | None = None,
     where: str | None = None,
-) -> Mixed:
+    prior: "Prior" = None,
+    chains: int | None = None,
+    draws: int | None = None,
+    seed: int = DEFAULT_SEED,
+    n_jobs: int | None = None,
+) -> "Mixed | Bayes":
     """Fit a linear or generalised linear mixed model; without random terms, a GLM.
 
     Parameters
@@ -45,7 +62,7 @@ def mixed(
         For a grouping whose levels are relatives, a pandas matrix of their relationships with
         the ids as index and columns.
     method
-        "reml", the default for Gaussian data, or "ml".
+        "reml", the default for Gaussian data; "ml"; or "bayes", for Gaussian data only.
     trials
         The column of binomial trials; or write the response as cbind(successes, failures).
     quadrature
@@ -53,11 +70,23 @@ def mixed(
         By default, binomial data with few trials for each level get as many as they need.
     where
         A condition on rows, such as "year < 2018".
+    prior
+        For "bayes". By default priors are weak, and follow the scale of the data. Give MCMCglmm's
+        by grouping, as in {"female": {"V": 1, "nu": 1, "alpha.V": 625}, "residual": {"V": 1,
+        "nu": 0.002}}; or "ramakers", for those of Ramakers et al. (2020).
+    chains, draws
+        For "bayes". By default 4 chains draw 1,000 each, and go on until they have mixed.
+    seed, n_jobs
+        For "bayes". A seed gives the same draws on any number of cores.
     """
     if family is not None:
         one_of("family", family, FAMILIES)
     if method is not None:
-        one_of("method", method, ("reml", "ml"))
+        one_of("method", method, ("reml", "ml", "bayes"))
+    for keyword, value in (("prior", prior), ("chains", chains), ("draws", draws)):
+        if value is not None and method != "bayes":
+            raise OptionError(f"{keyword} is for a Bayesian fit. Set method to 'bayes'.")
+    runner = Runner(seed, n_jobs)
     for keyword, text in (("residual", residual), ("trials", trials)):
         if not isinstance(text, str | None):
             raise OptionError(f"{keyword} takes text that names columns, not {text!r}.")
@@ -74,10 +103,21 @@ def mixed(
     )
     if method == "reml" and model.family != "gaussian":
         raise OptionError("REML is for the Gaussian family. Set method to 'ml', or leave it out.")
+    if method == "bayes" and model.family != "gaussian":
+        how = "" if family else f", which is what {shown(model.response)} looks like"
+        raise OptionError(
+            f"A Bayesian fit is for the Gaussian family only, not the {IN_WORDS[model.family]}"
+            f"{how}. Leave method out to fit by likelihood, or set family to 'gaussian'."
+        )
     _check_replication(model)
     restricted = model.family == "gaussian" and method != "ml"
     fit = Fit.of(Scaled.of(model), model.y, restricted=restricted, nodes=_nodes(model, quadrature))
-    return Mixed.of(fit)
+    if method != "bayes":
+        return Mixed.of(fit)
+    from fitscape.models.bayes.analysis import CHAINS, sampled
+
+    chains = CHAINS if chains is None else chains
+    return sampled(fit, prior=prior, chains=chains, draws=draws, runner=runner)
 
 
 def allows_quadrature(model: Model) -> bool:

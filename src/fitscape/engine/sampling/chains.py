@@ -1,0 +1,185 @@
+"""Chains by surrogate transitions (Liu 2001), which cost one factorisation a draw."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fitscape._arrays import Floats
+from fitscape.engine.likelihood.laplace import Laplace, Problem
+from fitscape.engine.replicates import Runner, one_thread, stream
+from fitscape.engine.sampling.space import Space
+from fitscape.engine.sampling.surrogate import Surrogate, prepare
+from fitscape.tables.errors import ConvergenceError
+
+WARM_UP = 100
+BATCH = 25
+"""Draws behind each of the small DICs whose scatter gives the error of the whole one."""
+_LOCAL = 0.15
+_DISPERSED = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Chains:
+    """On the engine's scale. Each array begins with an axis of chains."""
+
+    parameters: Floats
+    """(chains, draws, k)"""
+    beta: Floats
+    deviance: Floats
+    """Given the effects."""
+    batch_dic: Floats
+    row_sums: Floats
+    """(chains, 2, n): of each row's fitted value and residual variance."""
+    effect_sums: Floats
+    """(chains, 2, size): of the effects, which are in the user's units, and of their squares."""
+    last: Floats
+    """The coordinates at which each stopped."""
+
+    @property
+    def length(self) -> int:
+        return int(self.deviance.shape[1])
+
+    def then(self, more: "Chains") -> "Chains":
+        return Chains(
+            np.hstack([self.parameters, more.parameters]),
+            np.hstack([self.beta, more.beta]),
+            np.hstack([self.deviance, more.deviance]),
+            np.hstack([self.batch_dic, more.batch_dic]),
+            self.row_sums + more.row_sums,
+            self.effect_sums + more.effect_sums,
+            more.last,
+        )
+
+    def dic(self, y: Floats) -> tuple[float, float, float]:
+        """DIC, its effective number of parameters, and its Monte Carlo error."""
+        mean = float(self.deviance.mean())
+        effective = mean - _deviance(y, *self.row_sums.sum(axis=0) / self.deviance.size)
+        error = self.batch_dic.std(ddof=1) / np.sqrt(self.batch_dic.size)
+        return mean + effective, effective, float(error)
+
+
+def _deviance(y: Floats, fitted: Floats, variance: Floats) -> float:
+    return float((np.log(2 * np.pi * variance) + (y - fitted) ** 2 / variance).sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    problem: Problem
+    surrogate: Surrogate
+    middle: Floats
+    weights: Sequence[Floats]
+    """For each term, from the engine's effects to the user's."""
+    runner: Runner
+
+    @staticmethod
+    def about(peak: Laplace, space: Space, weights: Sequence[Floats], runner: Runner) -> "Sampler":
+        with one_thread(), np.errstate(all="ignore"):
+            try:
+                surrogate, middle = prepare(peak, space, stream(runner.seed))
+            except np.linalg.LinAlgError:
+                raise _failure() from None
+        return Sampler(peak.problem, surrogate, middle, weights, runner)
+
+    def run(self, chains: int, draws: int, earlier: Chains | None) -> Chains:
+        """`draws` more in each chain."""
+        design, k = self.problem.design, len(self.middle)
+        shapes = {
+            "parameters": (draws, k),
+            "beta": (draws, len(design.X)),
+            "deviance": (draws,),
+            "batch_dic": (draws // BATCH,),
+            "row_sums": (2, len(design.offset)),
+            "effect_sums": (2, design.size),
+            "last": (k,),
+        }
+        leg = _Leg(self, shapes, *((earlier.last, earlier.length) if earlier else (None, 0)))
+        widths = {name: int(np.prod(shape)) for name, shape in shapes.items()}
+        found = self.runner.run(leg, chains, widths, label="Sampling")
+        if np.isnan(found["deviance"]).any():
+            raise _failure()
+        more = Chains(**{name: found[name].reshape(chains, *s) for name, s in shapes.items()})
+        return more if earlier is None else earlier.then(more)
+
+    @cached_property
+    def y(self) -> Floats:
+        return self.surrogate.space.observations.y
+
+    def point(self, x: Floats) -> Laplace:
+        return Laplace(self.problem, self.surrogate.space.evaluate(x)[0], self.y)
+
+    def step(self, x: Floats, point: Laplace, rng: np.random.Generator) -> tuple[Floats, Laplace]:
+        """Walk on the surrogate, and accept the end by how much the surrogate errs there."""
+        surrogate = self.surrogate
+        if rng.random() < _LOCAL:
+            # A short walk on a flatter surrogate frees a chain from a place that it underrates.
+            offer, rise = surrogate.walk(x, rng, 2 * len(x), 0.5)
+        else:
+            offer, rise = surrogate.walk(x, rng, surrogate.sweeps * len(x))
+        try:
+            there = self.point(offer)
+            if there.loglik - point.loglik - rise > -rng.standard_exponential():
+                return offer, there
+        except np.linalg.LinAlgError:
+            pass
+        return x, point
+
+    def effects(self, point: Laplace, u: Floats) -> Floats:
+        design = self.problem.design
+        terms = zip(self.weights, design.covariance.spans, design.places, strict=True)
+        return np.concatenate([[], *((T @ point.root[s, s] @ u[at]).ravel() for T, s, at in terms)])
+
+
+def _failure() -> ConvergenceError:
+    return ConvergenceError(
+        "A chain reached variances at which the likelihood cannot be computed. Check that the "
+        "prior is on the scale of the data, or simplify the random terms."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Leg:
+    """A stretch of each chain, as a task for the runner."""
+
+    sampler: Sampler
+    shapes: Mapping[str, tuple[int, ...]]
+    starts: Floats | None
+    done: int
+
+    def __call__(self, chain: range, rng: np.random.Generator) -> Mapping[str, Floats]:
+        sampler = self.sampler
+        # The runner gives a chain the same stream each time, and each stretch needs its own.
+        rng = stream(int(rng.integers(2**63)), self.done)
+        with np.errstate(all="ignore"):
+            if self.starts is None:
+                # Chains that start far apart let R-hat see whether they have come together.
+                surrogate, x = sampler.surrogate, sampler.middle
+                x = surrogate.walk(x, rng, 4 * surrogate.sweeps * len(x), _DISPERSED)[0]
+            else:
+                x = self.starts[chain.start]
+            point = sampler.point(x)
+            for _ in range(WARM_UP * (self.starts is None)):
+                x, point = sampler.step(x, point, rng)
+            return {name: a.reshape(1, -1) for name, a in self._record(x, point, rng).items()}
+
+    def _record(self, x: Floats, point: Laplace, rng: np.random.Generator) -> dict[str, Floats]:
+        sampler, kept = self.sampler, {name: np.zeros(s) for name, s in self.shapes.items()}
+        deviance, sums, before = kept["deviance"], kept["row_sums"], kept["row_sums"].copy()
+        for t in range(len(deviance)):
+            x, point = sampler.step(x, point, rng)
+            u, beta, on_rows = point.system.deviations(rng)
+            kept["parameters"][t], kept["beta"][t] = point.parameters, point.beta + beta
+            effects, w = sampler.effects(point, point.u + u), point.curvature.weigh(np.ones(1))
+            kept["effect_sums"] += effects, effects**2
+            # The mean over this draw and its mirror image about the mode, which is less noisy.
+            deviance[t] = on_rows @ (w * on_rows) - 2 * point.given_effects
+            sums[0] += point.eta
+            sums[1] += 1 / w
+            if (t + 1) % BATCH == 0:
+                at_means = _deviance(sampler.y, *(sums - before) / BATCH)
+                kept["batch_dic"][t // BATCH] = (
+                    2 * deviance[t + 1 - BATCH : t + 1].mean() - at_means
+                )
+                before = sums.copy()
+        return kept | {"last": x}

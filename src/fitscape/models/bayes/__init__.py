@@ -1,0 +1,1 @@
+"""Gaussian mixed models, by sampling their posterior."""
