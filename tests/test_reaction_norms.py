@@ -13,6 +13,7 @@ import fitscape as fs
 from fitscape.cli.main import main
 from fitscape.engine.cohorts import Cohorts
 from fitscape.engine.environments import grouped, pooled
+from fitscape.planning.power import reaction_norms
 
 DATA = ROOT / "tests/peer/simulated_norms.csv"
 COLUMNS = ("trait", "environment", "individual")
@@ -93,7 +94,8 @@ def test_cohorts_against_the_general_engine(records, slope_variance, period):
         x = table.groupby("period")["environment"].first().to_numpy()
         at, y = (table[k].to_numpy().reshape(-1, records) for k in ("period", "trait"))
         groups = pooled(x, np.bincount(at.ravel() - 1))
-        fast = Cohorts.of(x, at[:, 0] - 1, y).fit(groups, periods=bool(period))
+        cohorts = Cohorts.of(x, at[:, 0] - 1, y)
+        fast = cohorts.fit(groups, periods=bool(period))
         general = analysed(table, period=period, residuals="each").fits
         for ours, theirs in zip(
             fast, (general["each_intercepts"], general["each_slopes"]), strict=True
@@ -102,6 +104,9 @@ def test_cohorts_against_the_general_engine(records, slope_variance, period):
             assert ours.slope == pytest.approx(theirs.coefficients["environment"], abs=1e-4)
             assert ours.slope_error == pytest.approx(theirs.std_errors["environment"], rel=1e-3)
         assert ours.slope_variance == pytest.approx(theirs.variances.iloc[1], rel=0.005, abs=1e-3)
+        # The two approximate the information differently.
+        upper = pick(theirs, "variance", "upper").iloc[1]
+        assert cohorts.interval(ours)[1] == pytest.approx(upper, rel=0.1)
 
 
 def test_small_environments_join_their_nearer_neighbour():
@@ -133,8 +138,9 @@ def test_unequal_residuals_do_not_pass_for_slopes():
 
 
 def test_the_mean_phenotype_finds_slopes_on_an_unmeasured_environment(rng):
-    table = fs.simulate.reaction_norms(slope=3, slope_variance=0.6, seed=1)
-    table["environment"] = rng.normal(size=21)[table["period"]]
+    table = fs.simulate.reaction_norms(2000, slope=3, slope_variance=0.6, seed=1)
+    x, noise = table["environment"], rng.normal(size=21)[table["period"]]
+    table["environment"] = noise - np.polyval(np.polyfit(x, noise, 1), x)
     poor, mean = (analysed(table, residuals="each", mean_phenotype=m).tests for m in (False, True))
     assert mean["slope"].statistic > 4 * poor["slope"].statistic
     assert mean["slope"].p_value < 0.001
@@ -190,3 +196,29 @@ def test_the_subcommand(tmp_path, capsys):
     main(["reaction-norms", str(DATA), *flags.split(), str(tmp_path / "out.csv")])
     assert "in plasticity" in capsys.readouterr().out
     assert_allclose(pd.read_csv(tmp_path / "out.csv")["estimate"], analysed().tidy()["estimate"])
+
+
+def test_power_by_name_is_that_of_the_analysis():
+    design = {"individuals": 200, "records": 3, "period_variance": 1}
+    replicate = reaction_norms.by_name().prepare(**reaction_norms.by_name().defaults | design)
+    figures = replicate(np.random.default_rng(5))
+    result = analysed(fs.simulate.reaction_norms(seed=5, **design))
+    for structure in ("each", "homogeneous", "similar_5", "consecutive_10"):
+        ours = figures["slope_variance" + f": {structure}" * (structure != "each")]
+        theirs = result.sensitivity.loc[structure, ["slope_variance", "p_value"]]
+        assert_allclose([ours.estimate, ours.p_value], theirs, rtol=0.005, atol=1e-4)
+    assert figures[f"chosen: {result.parsimonious}"].estimate == 1
+
+
+def test_the_verdict_holds_its_size_with_period_effects():
+    design = {"slope_variance": 0, "period_variance": 3, "residual_correlation": 0.8}
+    table = fs.power("reaction_norms", records=[2, 5], replicates=500, n_jobs=1, **design).table
+    assert table.query("term == 'slope_variance'")["power"].between(0.025, 0.075).all()
+    assert table.query("term == 'slope_variance: homogeneous'")["power"].min() > 0.2
+
+
+def test_the_power_of_a_fitted_design():
+    table = fs.power(analysed(), slope_variance=[0, 4], replicates=60, n_jobs=1).table
+    assert table["power"][0] < 0.15
+    assert table["power"][1] > 0.85
+    assert abs(table["bias"][1]) < 3 * table["bias_se"][1]

@@ -17,6 +17,7 @@ import numpy as np
 
 from fitscape._arrays import Floats, Ints
 from fitscape.engine.compiling import kernel
+from fitscape.engine.likelihood.uncertainty import variance_intervals
 
 _FLOOR = 1e-7
 _TOLERANCE = 1e-7
@@ -212,7 +213,7 @@ class Norms(NamedTuple):
     slope_variance: float
     information: Floats
     trace: float
-    """These two are for the interval of the slopes' variance, in SDs of x and of the records."""
+    """These two are in SDs of x and of the records."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -232,10 +233,12 @@ class Cohorts:
         r, x_unit, unit = y.shape[1], float(x.std()), float(y.std())
         y, count = (y - y.mean()) / unit, len(x) - r + 1
         n = np.bincount(first, minlength=count).astype(np.float64)
-        member = (first == np.arange(count)[:, None]).astype(np.float64)
-        mean = member @ y / np.maximum(n, 1)[:, None]
-        y = y - mean[first]
-        scatter = (member @ (y[:, :, None] * y[:, None]).reshape(len(y), -1)).reshape(-1, r, r)
+        mean = np.transpose([np.bincount(first, own, count) for own in y.T])
+        mean = np.ascontiguousarray(mean / np.maximum(n, 1)[:, None])
+        y, cells = y - mean[first], first[:, None] * r * r + np.arange(r * r)
+        products = (y[:, :, None] * y[:, None]).ravel()
+        sums = np.bincount(cells.ravel(), products, count * r * r)
+        scatter = sums.reshape(-1, r, r).astype(np.float64)
         return Cohorts((x - x.mean()) / x_unit, n, mean, scatter, x_unit, unit)
 
     def fit(self, group: Ints, *, periods: bool) -> tuple[Norms, Norms]:
@@ -253,3 +256,12 @@ class Cohorts:
             t = np.where(t == 0, 0, np.maximum(np.abs(t), 0.1))
             t[2] = 0.15
         return found[0], found[1]
+
+    def interval(self, fit: Norms) -> tuple[float, float]:
+        """For the variance of slopes, as a mixed model gives it."""
+        scale, F = (self.unit / self.x_unit) ** 2, fit.information
+        kept = np.flatnonzero(F.diagonal())
+        error = np.sqrt(np.linalg.inv(F[np.ix_(kept, kept)])[2:3, 2]) * scale
+        value, trace = np.array([[fit.slope_variance], [fit.trace / scale]])
+        lower, upper = variance_intervals(value, error, trace, self.n.sum(keepdims=True) - 1)
+        return lower.item(), upper.item()

@@ -15,6 +15,17 @@ _TRIES = 32
 _WITHIN = 1 / 15  # of its target: 2.8 to 3.2, in the paper
 
 
+def check_variances(**values: float) -> None:
+    """Variances and correlations, by their keywords."""
+    for name, value in values.items():
+        if len(number := numbers(name, value)) > 1:
+            raise OptionError(f"{name} takes one number.")
+        if name.endswith("correlation") and abs(number[0]) > 1:
+            raise OptionError(f"{name} must be from -1 to 1.")
+        if not name.endswith("correlation") and number[0] < 0:
+            raise OptionError(f"{name} is a variance, and cannot be below 0.")
+
+
 class Drawn(NamedTuple):
     x: Floats
     residual_variances: Floats
@@ -47,12 +58,9 @@ class Protocol:
         positive("environment_variance", self.environment_variance)
         positive("residual_variance", self.residual_variance)
         numbers("slope", self.slope)
-        for name in ("individual_variance", "slope_variance", "period_variance", "residual_spread"):
-            if numbers(name, getattr(self, name)).min() < 0:
-                raise OptionError(f"{name} is a variance, and cannot be below 0.")
-        for name in ("slope_correlation", "residual_correlation"):
-            if np.abs(numbers(name, getattr(self, name))).max() > 1:
-                raise OptionError(f"{name} must be from -1 to 1.")
+        names = ["individual_variance", "slope_variance", "period_variance", "residual_spread"]
+        names += ["slope_correlation", "residual_correlation"]
+        check_variances(**{name: getattr(self, name) for name in names})
 
     def _environments(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """And their residual variances, whose correlation with them is exactly that asked for."""
