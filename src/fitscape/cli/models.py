@@ -1,6 +1,7 @@
 """The subcommands that fit and compare mixed models."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -23,7 +24,7 @@ class Fitting:
     """Terms for the log residual variance, such as "C(year)" or temperature."""
     related: list[str] | None = None
     """GROUPING=FILE, the file holding a relationship matrix with ids in its first column."""
-    method: Literal["reml", "ml"] | None = None
+    method: Literal["reml", "ml", "bayes"] | None = None
     """By default REML for Gaussian data, and maximum likelihood for the rest."""
     trials: str | None = None
     """The column of binomial trials."""
@@ -39,7 +40,36 @@ class Fitting:
         return asdict(self) | {"related": {name: Path(path) for name, _, path in pairs}}
 
 
-_FITTING, _RESAMPLING, _FILES = Fitting(), Resampling(), Files()
+@Parameter(name="*", group=Group("With --method bayes", sort_key=2))
+@dataclass(frozen=True)
+class Sampling:
+    prior: list[str] | None = None
+    """ramakers; or MCMCglmm's for each grouping, like female:V=1,nu=1,alpha.V=625."""
+    chains: int | None = None
+    """By default 4."""
+    draws: int | None = None
+    """For each chain. By default 1,000, and more until the chains have mixed."""
+
+    def keywords(self) -> Mapping[str, Any]:
+        texts = self.prior or []
+        if len(texts) == 1 and "=" not in texts[0]:
+            return asdict(self) | {"prior": texts[0]}
+        priors = dict(map(_prior, texts))
+        if len(priors) < len(texts):
+            raise fs.OptionError("--prior names a grouping twice. Give each one prior.")
+        return asdict(self) | {"prior": priors or None}
+
+
+def _prior(text: str) -> tuple[str, dict[str, float]]:
+    name, _, settings = text.rpartition(":")
+    pairs = [setting.partition("=") for setting in settings.split(",")]
+    with suppress(ValueError):
+        if name:
+            return name.strip(), {key.strip(): float(value) for key, _, value in pairs}
+    raise fs.OptionError(f"Write --prior like female:V=1,nu=1,alpha.V=625, not {text!r}.")
+
+
+_FITTING, _SAMPLING, _RESAMPLING, _FILES = Fitting(), Sampling(), Resampling(), Files()
 
 
 def mixed(
@@ -47,6 +77,7 @@ def mixed(
     formula: str,
     *,
     fitting: Fitting = _FITTING,
+    sampling: Sampling = _SAMPLING,
     resampling: Resampling = _RESAMPLING,
     files: Files = _FILES,
 ) -> None:
@@ -59,10 +90,14 @@ def mixed(
     formula
         In lme4's syntax, such as "mass ~ sex + (1 | family)".
     """
-    keywords = fitting.keywords()
+    keywords = {**fitting.keywords(), **sampling.keywords()}
+    if fitting.method == "bayes" and resampling.replicates is not None:
+        raise fs.OptionError("A Bayesian fit has no bootstrap. For longer chains, use --draws.")
 
     def analyse(file: object) -> "Result":
-        fit = fs.mixed(file, formula, **keywords)
+        fit: fs.Mixed = fs.mixed(
+            file, formula, seed=resampling.seed, n_jobs=resampling.n_jobs, **keywords
+        )
         return fit if resampling.replicates is None else fit.bootstrap(**asdict(resampling))
 
     files.run(data, analyse, *keywords["related"].values())
@@ -88,6 +123,11 @@ def compare(
     from fitscape.models.formula import parse_formula
     from fitscape.models.random.groupings import check_related
 
+    if fitting.method == "bayes":
+        raise fs.OptionError(
+            "compare needs likelihood fits. Fit each model with fitscape mixed --method bayes, and "
+            "compare their DIC; or leave --method out."
+        )
     keywords = dict(fitting.keywords())
     related = keywords.pop("related")
     groupings = [[term.name for term in parse_formula(text)[1].random] for text in formulas]

@@ -1,7 +1,7 @@
 """Chains by surrogate transitions (Liu 2001), which cost one factorisation a draw."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,10 +13,10 @@ from fitscape.engine.sampling.space import Space
 from fitscape.engine.sampling.surrogate import Surrogate, prepare
 from fitscape.tables.errors import ConvergenceError
 
-WARM_UP = 100
+WARM_UP = 50
 BATCH = 25
 """Draws behind each of the small DICs whose scatter gives the error of the whole one."""
-_LOCAL = 0.15
+_LOCAL, _FLATTER = 0.03, 0.25
 _DISPERSED = 0.25
 
 
@@ -77,10 +77,19 @@ class Sampler:
     def about(peak: Laplace, space: Space, weights: Sequence[Floats], runner: Runner) -> "Sampler":
         with one_thread(), np.errstate(all="ignore"):
             try:
-                surrogate, middle = prepare(peak, space, stream(runner.seed))
+                rng = stream(runner.seed)
+                first = Sampler(peak.problem, *prepare(peak, space, rng), weights, runner)
+                return replace(first, surrogate=first.surrogate.refitted(*first._pilot(rng)))
             except np.linalg.LinAlgError:
                 raise _failure() from None
-        return Sampler(peak.problem, surrogate, middle, weights, runner)
+
+    def _pilot(self, rng: np.random.Generator) -> Iterator[Floats]:
+        """The coordinates, likelihoods and gradients of a short chain."""
+        x, point, seen = self.middle, self.point(self.middle), []
+        for _ in range(60 + 5 * len(x)):
+            x, point = self.step(x, point, rng)
+            seen.append((x, point.loglik, point.gradient))
+        return map(np.array, zip(*seen, strict=True))
 
     def run(self, chains: int, draws: int, earlier: Chains | None) -> Chains:
         """`draws` more in each chain."""
@@ -111,12 +120,13 @@ class Sampler:
 
     def step(self, x: Floats, point: Laplace, rng: np.random.Generator) -> tuple[Floats, Laplace]:
         """Walk on the surrogate, and accept the end by how much the surrogate errs there."""
-        surrogate = self.surrogate
-        if rng.random() < _LOCAL:
-            # A short walk on a flatter surrogate frees a chain from a place that it underrates.
-            offer, rise = surrogate.walk(x, rng, 2 * len(x), 0.5)
+        surrogate, k, choice = self.surrogate, len(x), rng.random()
+        # Flatter surrogates, and short walks that ignore it, free a chain where it is too low.
+        if choice < _LOCAL:
+            offer, rise = surrogate.walk(x, rng, 2, 0.0)
         else:
-            offer, rise = surrogate.walk(x, rng, surrogate.sweeps * len(x))
+            power = 1 / (1 + k**-0.5) if choice < _LOCAL + _FLATTER else 1.0
+            offer, rise = surrogate.walk(x, rng, surrogate.sweeps * k, power)
         try:
             there = self.point(offer)
             if there.loglik - point.loglik - rise > -rng.standard_exponential():

@@ -19,8 +19,9 @@ from fitscape.engine.sampling import kernels
 from fitscape.engine.sampling.space import Space
 
 _ACCEPTANCE = 0.4
-_FEWEST_SWEEPS, _MOST_SWEEPS = 12, 400
+_FEWEST_SWEEPS, _MOST_SWEEPS = 20, 640
 _PILOT = 60
+_NUDGE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class Surrogate:
             own = slice(first, first + d * (d + 1) // 2)
             G = Matrix(own, d).unpack(values[own])
             C = _noise(G, B[own, own], squares[own])
-            root = np.linalg.cholesky(G + C)
+            root = np.linalg.cholesky(G + C).astype(np.float64)
             matrices[b, 1:, :d, :d] = C, root
             J[own, own] = congruence(root, *np.tril_indices(d))
         steps = np.full(space.size, 0.3)
@@ -80,6 +81,44 @@ class Surrogate:
         if tally is not None:
             tally += np.bincount(chosen, minlength=space.size), accepted
         return x, rise
+
+    def _features(self, x: Floats) -> tuple[Floats, Floats]:
+        """At x; and the derivatives of the engine's parameters in them, (features, parameters)."""
+        space, k = self.space, len(x)
+        arrays = (space.layout, space.numbers, self.matrices, space.scratch())
+        found = np.zeros((2, 2, k, k))
+        for (values, features), nudge in zip(found, (_NUDGE, -_NUDGE), strict=True):
+            for c, (b, moved) in enumerate(zip(space.block_of, x + nudge * np.eye(k), strict=True)):
+                kernels.describe(b, moved, *arrays, values[c], features[c])
+            if space.observations.on_log_scale:
+                values[space.first_own, space.first_own] = 2 * nudge
+        in_values, in_features = found[0] - found[1]
+        slopes = np.linalg.solve(in_features, in_values) @ space.rotation.T
+        return found[:, 1].mean(axis=0).diagonal(), slopes
+
+    def refitted(self, x: Floats, logliks: Floats, gradients: Floats) -> "Surrogate":
+        """To the exact gradients at draws x from the posterior, if that suits their logliks.
+
+        An expansion about one point misses small terms, which add up over many variances.
+        """
+        try:
+            F, slopes = map(np.array, zip(*map(self._features, x), strict=True))
+        except np.linalg.LinAlgError:
+            return self
+        errors = np.einsum("nfp,np->nf", slopes, gradients) - self.gradient + F @ self.information
+        centre, sds = F.mean(axis=0), F.std(axis=0)
+        if not (np.isfinite(errors).all() and sds.all()):
+            return self
+        # A ridge of k draws' weight keeps what the draws say little about.
+        S, k = (F - centre) / sds, len(centre)
+        bend = np.linalg.solve(S.T @ S + k * np.eye(k), S.T @ errors) * sds
+        values, axes = eigen(self.information * np.outer(sds, sds) - (bend + bend.T) / 2)
+        H = axes * np.maximum(values, 0) @ axes.T / np.outer(sds, sds)
+        gradient = self.gradient + errors.mean(axis=0) + centre @ (H - self.information)
+        return min(
+            (self, replace(self, gradient=gradient, information=H)),
+            key=lambda s: np.var(logliks - ((s.gradient - F @ s.information / 2) * F).sum(axis=1)),
+        )
 
     def tuned(self, x: Floats, rng: np.random.Generator) -> tuple["Surrogate", Floats]:
         """With steps and sweeps that suit it; and the median of its own posterior."""

@@ -1,5 +1,6 @@
 """The figures of a posterior."""
 
+import textwrap
 from collections.abc import Mapping
 from functools import partial
 
@@ -46,12 +47,7 @@ def _panels(posterior: Posterior) -> tuple[Figure, dict[Key, Axes]]:
     if posterior.shortfall > 1:
         figure.suptitle("The chains have not mixed", x=0.01, ha="left", color=COLOURS[1])
     for key, panel in zip(keys, axes, strict=False):
-        panel.set_title(
-            shortened(label(key), 60).replace(
-                " of ", " of\n" if len(label(key)) > 30 else " of ", 1
-            ),
-            size=8,
-        )
+        panel.set_title(textwrap.fill(shortened(label(key), 60), 34), size=8)
         panel.locator_params(nbins=4)
     return figure, dict(zip(keys, axes, strict=False))
 

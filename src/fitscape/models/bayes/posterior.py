@@ -17,6 +17,7 @@ from fitscape.models.mixed.parameters import Parameters
 
 Key = tuple[str, str]
 """A quantity and a term, as in the tidy table."""
+_QUANTITIES = ("coefficient", "variance", "covariance", "correlation", "log_residual")
 
 
 def estimates(summaries: list[Summary]) -> Estimates:
@@ -26,7 +27,7 @@ def estimates(summaries: list[Summary]) -> Estimates:
 
 
 def label(key: Key) -> str:
-    return key[1] if key[0] == "coefficient" else f"{key[0]} of {key[1]}"
+    return key[1] if key[0] == "coefficient" else f"{key[0].replace('_', ' ')} of {key[1]}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,24 +60,19 @@ class Posterior:
         found = {
             ("coefficient", name): beta[..., j] for j, name in enumerate(fit.model.fixed.names)
         }
-        entries = dict(zip(variances.entries, np.moveaxis(self.entries, 2, 0), strict=True))
-        named = variances.series().index
-        found |= {
-            ("variance", e.name): v for e, v in entries.items() if e.i == e.j and e.name in named
-        }
-        pairs = {e: v for e, v in entries.items() if e.i != e.j}
-        found |= {("covariance", e.name): v for e, v in pairs.items()}
-        sds = {
-            (e.term, e.i): np.sqrt(v)
-            for e, v in entries.items()
-            if e.i == e.j and e.term is not None
-        }
-        for e, v in pairs.items():
-            found["correlation", e.name] = v / (sds[e.term, e.i] * sds[e.term, e.j])
+        entries = list(zip(variances.entries, np.moveaxis(self.entries, 2, 0), strict=True))
+        diagonal = {(e.term, e.i): values for e, values in entries if e.i == e.j}
+        for e, values in entries:
+            if e.i != e.j:
+                found["covariance", e.name] = values
+                product = diagonal[e.term, e.i] * diagonal[e.term, e.j]
+                found["correlation", e.name] = values / np.sqrt(product)
+            elif e.term is not None or variances.own.are_variances:
+                found["variance", e.name] = values
         if trend := self.parameters.blocks().get("log_residual"):
             values = trend.estimates.value + (self.own - fit.point.own) @ fit.scaled.residual.T
             found |= {(trend.quantity, name): values[..., j] for j, name in enumerate(trend.terms)}
-        return found
+        return dict(sorted(found.items(), key=lambda item: _QUANTITIES.index(item[0][0])))
 
     @cached_property
     def summaries(self) -> dict[Key, Summary]:

@@ -37,6 +37,10 @@ class Priors:
             (g.name, T, g.term.correlated)
             for g, T in zip(model.groupings, fit.random.weights, strict=True)
         ] + [(RESIDUAL, variances, False)]
+        if any(g.name == RESIDUAL for g in model.groupings):
+            raise OptionError(
+                f"The name {RESIDUAL!r} is taken by a variance. Rename that grouping."
+            )
         _check(prior, [name for name, _, _ in terms])
 
         blocks, said, by_default = [], {}, {}

@@ -84,7 +84,7 @@ class Bayes(Result):
                 f"summarise takes a finite number for each draw, in an array of shape {shape}. "
                 "Compute it from the arrays in draws."
             )
-        return pd.Series(Summary.of(values)._asdict())
+        return pd.Series(np.array(Summary.of(values), np.float64), list(Summary._fields))
 
     def _means(self, quantity: str) -> "pd.Series[float]":
         means = {t: s.mean for (q, t), s in self._posterior.summaries.items() if q == quantity}
