@@ -10,7 +10,7 @@ from pathlib import Path
 from cyclopts import App, CycloptsError, Parameter
 
 from fitscape._version import __version__
-from fitscape.cli import groups, lives, models, selection
+from fitscape.cli import groups, inheritance, lives, models, norms, power, selection
 from fitscape.tables.errors import FitscapeError
 
 app = App(
@@ -27,8 +27,12 @@ app.command(groups.heterogeneity, sort_key=3)
 app.command(selection.episodes, sort_key=4)
 app.command(selection.back_project, sort_key=5)
 app.command(lives.aster, sort_key=6)
-app.command(models.mixed, sort_key=7)
-app.command(models.compare, sort_key=8)
+app.command(norms.reaction_norms, sort_key=7)
+app.command(inheritance.animal_model, sort_key=7.1)
+app.command(inheritance.forecast, sort_key=7.2)
+app.command(models.mixed, sort_key=8)
+app.command(models.compare, sort_key=9)
+app.command(power.power, sort_key=10)
 
 
 @app.command(sort_key=99)

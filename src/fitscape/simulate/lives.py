@@ -16,6 +16,9 @@ from fitscape.tables.errors import OptionError
 from fitscape.tables.options import Names, as_names, one_of, whole
 from fitscape.tables.wording import shown
 
+ANNUAL = LifeHistory(
+    [Stage("fecund", "bernoulli"), Stage("fruit", "truncated_negative_binomial", "fecund")]
+)
 _SIZE = 2.5
 
 
@@ -58,9 +61,9 @@ def aster(
     seed
         Fixes the random numbers.
     """
-    life = life or LifeHistory(
-        [Stage("fecund", "bernoulli"), Stage("fruit", "truncated_negative_binomial", "fecund")]
-    )
+    life = life or ANNUAL
+    if not isinstance(means, Mapping | None):
+        raise OptionError('means takes a dictionary by stage, such as {"fecund": 0.5}.')
     if not isinstance(life, LifeHistory) or isinstance(life.root, str):
         raise OptionError("life takes a LifeHistory whose root is a number.")
     names = as_names("traits", traits)

@@ -90,9 +90,9 @@ def _grid(found: Findings) -> Grid:
 def _methods(found: Findings) -> str:
     return (
         f"We simulated {found.count:,} studies of each design with fitscape {__version__} (seed "
-        f"{found.seed}). {found.methods} Power is the share of all simulated studies in which p was "
-        f"at most {found.alpha:g}, so a fit that failed counts as no detection. Bias is the mean of "
-        "estimate minus truth, and coverage the share of 95% intervals that held the truth, among "
-        "the fits that gave them. Monte Carlo errors are binomial for shares, with Wilson's "
-        "interval, and the standard error of the mean for bias."
+        f"{found.seed}). {found.methods} Power is the share of all simulated studies in which p "
+        f"was at most {found.alpha:g}, so a fit that failed counts as no detection. Bias is the "
+        "mean of estimate minus truth, and coverage the share of 95% intervals that held the "
+        "truth, among the fits that gave them. Monte Carlo errors are binomial for shares, with "
+        "Wilson's interval, and the standard error of the mean for bias."
     )

@@ -26,7 +26,7 @@ def cautions(study: Study, grid: Grid, found: Findings) -> Iterator[str]:
     yield from _false_positives(found)
     if found.count < _FEW:
         yield (
-            f"With {found.count} replicates a power can be off by {min(found.count**-0.5, 0.5):.2f} "
+            f"With {found.count} replicates a power can be off by {found.count**-0.5:.2f} "
             "either way. Use 1,000 or more for figures that you will report."
         )
 

@@ -55,9 +55,8 @@ def _draw(found: Findings, kind: str) -> Figure:
     values, designs = _values(found, kind), found.designs
     if not found.varied or not values:
         return _one_design(found, kind, values)
-    along, *others = sorted(
-        found.varied, key=lambda k: (not _is_number(designs[k]), -designs[k].nunique())
-    )
+    ranks = {k: (not _is_number(designs[k]), -designs[k].nunique()) for k in found.varied}
+    along, *others = sorted(ranks, key=ranks.__getitem__)
     lines = next((k for k in others if designs[k].nunique() <= len(COLOURS)), None)
     facets = _split(designs, [k for k in others if k != lines])
     wanted = [(term, *facet) for term in values for facet in facets]

@@ -100,7 +100,7 @@ class Findings:
         }
         designs = pd.DataFrame(columns, range(len(cells)))
         terms = dict.fromkeys(term for parcel in parcels for term in parcel.terms)
-        main = tuple(term for term in study.main if term in terms) or tuple(terms)
+        main = _main(study, grid, list(terms))
         varied, settings = {axis.name for axis in grid.axes if len(axis.values) > 1}, {}
         for keyword, value in grid.keywords(grid.cells[0]).items():
             entries = value.items() if isinstance(value, Mapping) else [(None, value)]
@@ -170,6 +170,19 @@ class Findings:
         names = {name: f"design_{name}" for name in self.designs if name in table}
         designs = self.designs.rename(columns=names).take(table.index.to_numpy(np.intp))
         return pd.concat([part.reset_index(drop=True) for part in (designs, table)], axis=1)
+
+
+def _main(study: Study, grid: Grid, terms: list[str]) -> tuple[str, ...]:
+    """Those whose truth the user chose come first, and then the study's own choice."""
+    axes = (a for a in grid.axes if a.entry or not isinstance(study.defaults[a.keyword], Mapping))
+    given = [f"{a.keyword.removesuffix('s')}[{a.entry}]" if a.entry else a.keyword for a in axes]
+    chosen = [
+        term
+        for name in (*given, *(study.main or terms))
+        for term in terms
+        if name in (term, term.partition("[")[0])
+    ]
+    return tuple(dict.fromkeys(chosen or terms))
 
 
 def _column(values: tuple[Any, ...]) -> list[Any]:

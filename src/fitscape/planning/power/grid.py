@@ -12,11 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from fitscape.planning.power.study import Study
+from fitscape.planning.power.study import Study, number
 from fitscape.tables.errors import OptionError
+from fitscape.tables.options import one_of
 from fitscape.tables.wording import did_you_mean, listed, quoted, shown
 
 MOST_DESIGNS = 2_000
+
+
+class Several(list[object]):
+    """Values to compare, even where the list could be read as one value."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +70,12 @@ class Grid:
     def keywords(self, cell: tuple[Any, ...]) -> dict[str, Any]:
         values = dict(self.defaults)
         for axis, value in zip(self.axes, cell, strict=True):
-            own = value if axis.entry is None else {axis.entry: value}
             before = values[axis.keyword]
-            merged = isinstance(own, Mapping) and isinstance(before, Mapping)
-            values[axis.keyword] = {**before, **own} if merged else own
+            if axis.entry is not None:
+                value = {**(before or {}), axis.entry: value}
+            elif isinstance(before, Mapping):
+                value = dict.fromkeys(before, value)
+            values[axis.keyword] = value
         return values
 
     def key(self, cell: tuple[Any, ...]) -> str:
@@ -92,10 +99,12 @@ def plain(value: object) -> Any:
     if value is None or isinstance(value, str | bool):
         return value
     if isinstance(value, Real):
-        number = float(value)
-        return int(number) if number.is_integer() and abs(number) < 1e15 else number
+        real = float(value)
+        return int(real) if real.is_integer() and abs(real) < 1e15 else real
     if dataclasses.is_dataclass(value):
-        return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return {
+            f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value) if f.compare
+        }
     if isinstance(value, Mapping):
         return {str(k): plain(v) for k, v in value.items()}
     return [plain(v) for v in value] if isinstance(value, Iterable) else str(value)
@@ -123,16 +132,36 @@ def _axes(study: Study, keyword: str, given: object) -> Iterator[Axis]:
             f"This {study.name} study has no keyword {shown(keyword)}."
             f"{did_you_mean(keyword, study.defaults)} It has {listed(study.defaults, most=30)}."
         )
+    usual = study.defaults[keyword]
+    if isinstance(usual, Mapping) and not isinstance(given, Mapping):
+        values = tuple(number(keyword, v) for v in _values(keyword, given, (0,)))
+        if len(usual) > 1 and len(values) > 1:
+            raise OptionError(
+                f"{keyword} takes one number for all its entries, or a dictionary such as "
+                f"{{{shown([*usual][-1])}: [0, 0.5]}}. Its keys can be {quoted(usual, last='or')}."
+            )
+        yield Axis(keyword, None, values)
+        return
     if not isinstance(given, Mapping):
-        yield Axis(keyword, None, _values(keyword, given, study.ranks.get(keyword, (0,))))
-    else:
-        for entry, own in given.items():
-            yield Axis(keyword, str(entry), _values(f"{keyword}[{entry}]", own, (0,)))
+        values = _values(keyword, given, study.ranks.get(keyword, (0,)))
+        # np.linspace gives 100.0 individuals.
+        counts = type(usual) is int and all(isinstance(v, float) for v in values)
+        yield Axis(keyword, None, tuple(map(plain, values)) if counts else values)
+        return
+    for entry, own in given.items():
+        if isinstance(usual, Mapping):
+            one_of(f"Each key of {keyword}", entry, list(usual))
+        elif usual is not None:
+            raise OptionError(f"{keyword} takes a value or a list of values, not a dictionary.")
+        name = f"{keyword}[{entry}]"
+        yield Axis(keyword, entry, tuple(number(name, v) for v in _values(name, own, (0,))))
 
 
 def _values(name: str, given: object, ranks: Collection[int]) -> tuple[Any, ...]:
     value = _as_lists(given)
-    if not isinstance(value, list) or (value and _rank(value) in ranks):
+    if not isinstance(value, list) or (
+        value and _rank(value) in ranks and not isinstance(given, Several)
+    ):
         return (value,)
     if not value:
         raise OptionError(f"{name} is an empty list. Give it a value, or leave it out.")
@@ -164,6 +193,6 @@ def _as_lists(value: object) -> Any:
 def _rank(value: object) -> int | None:
     """The number of dimensions; None if it is ragged."""
     try:
-        return np.ndim(np.asarray(_as_lists(value), dtype=None)) if value is not None else 0
+        return np.ndim(_as_lists(value))
     except ValueError:
         return None

@@ -64,7 +64,8 @@ def joined(cell: int, parcels: list[Parcel], count: int) -> Parcel:
     """A design's first `count` replicates, alike however they were cut into parcels."""
     parcels = sorted(parcels, key=lambda parcel: parcel.first)
     terms = list(dict.fromkeys(term for parcel in parcels for term in parcel.terms))
-    figures, failures = np.full((count, len(terms), WIDTH), np.nan), {}
+    figures = np.full((count, len(terms), WIDTH), np.nan)
+    failures: dict[int, str] = {}
     for parcel in parcels:
         own = parcel.figures[: max(count - parcel.first, 0)]
         places = [terms.index(term) for term in parcel.terms]

@@ -28,13 +28,14 @@ class Power(Result):
         """A row for each design and term, with a column for each keyword that was given.
 
         Then truth; power, bias, coverage and mean, each with its Monte Carlo error (`_se`); the
-        estimates' sd and rmse; and the counts of tests, estimates, intervals, replicates and failed.
+        estimates' sd and rmse; and the counts of tests, estimates, intervals, replicates and
+        failed fits.
         """
         return self._found.table.copy()
 
     @property
     def replicates(self) -> pd.DataFrame:
-        """A row for each design, replicate and term: estimate, truth, lower, upper, p_value, failed."""
+        """For each design, replicate and term: estimate, truth, lower, upper, p_value, failed."""
         return self._found.replicates()
 
     @property

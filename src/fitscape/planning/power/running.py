@@ -1,7 +1,9 @@
 """Computing the replicates that are still owed: here, on every core, or on a cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import AbstractContextManager, closing, nullcontext
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -9,13 +11,12 @@ import numpy as np
 from fitscape.engine.replicates import MOST_VALUES, WORTH_WORKERS, Runner, one_thread, progress
 from fitscape.planning.power.parcels import WIDTH, Order, Parcel, joined
 from fitscape.planning.power.study import Replicate
-from fitscape.tables.errors import OptionError
-from fitscape.tables.wording import shown
+from fitscape.tables.errors import FitscapeError, OptionError
 
 # A parcel's seconds: long enough to hide the cost of sending it, and little to lose in a crash.
 _PARCEL = 0.4
 _MOST_IN_PARCEL = 2_000
-_PATIENCE = 10  # seconds, for a scheduler to answer
+RESUME = "If you gave a checkpoint, repeating the call will resume from it."
 
 
 class Run:
@@ -30,6 +31,7 @@ class Run:
         self.cells, self.count, self.runner = cells, count, runner
         self.parcels: list[list[Parcel]] = [[] for _ in cells]
         self.pace: dict[int, float] = {}
+        self.latest = _PARCEL / 4
         for parcel in stored:
             self.parcels[parcel.cell].append(parcel)
         self.gaps = [list(_gaps(own, count)) for own in self.parcels]
@@ -39,16 +41,16 @@ class Run:
         """One parcel for each design. Every new one passes through `keep` as it arrives."""
         total = len(self.cells) * self.count
         with (
-            _cluster(scheduler if self.owed else None),
+            _cluster(scheduler) if self.owed else nullcontext() as cluster,
             one_thread(),
             progress("Simulated studies", total, total - self.owed) as advance,
-            closing(self._computed()) as parcels,
+            closing(self._computed(cluster)) as parcels,
         ):
             for parcel in parcels:
                 check_size(total, len(parcel.terms))
                 keep(parcel)
                 self.parcels[parcel.cell].append(parcel)
-                self.pace[parcel.cell] = parcel.seconds / len(parcel.rows)
+                self.pace[parcel.cell] = self.latest = parcel.seconds / len(parcel.rows)
                 self.owed -= len(parcel.rows)
                 advance(len(parcel.rows))
         # Popping frees each design's parcels as it goes, so the results are never held twice.
@@ -57,29 +59,39 @@ class Run:
     def _orders(self) -> Iterator[Order]:
         """Cut as they are asked for, since the designs of one run can differ greatly in pace."""
         for c, (replicate, stream) in enumerate(self.cells):
+            size = 0
             for gap in self.gaps[c]:
                 while gap:
-                    pace = max(self.pace.get(c, _PARCEL), _PARCEL / _MOST_IN_PARCEL)
-                    size = max(int(_PARCEL / pace), 1)
+                    # Until one of its own comes back, a design cautiously follows the last one.
+                    pace = self.pace.get(c, self.latest)
+                    fitting = max(int(_PARCEL / max(pace, _PARCEL / _MOST_IN_PARCEL)), 1)
+                    size = fitting if c in self.pace else min(fitting, 2 * size + 1)
                     yield Order(replicate, self.runner.seed, stream, c, gap[:size])
                     gap = gap[size:]
 
-    def _computed(self) -> Any:
+    def _computed(self, cluster: object) -> Generator[Parcel, None, None]:
         from joblib import Parallel, delayed
         from joblib.parallel import LokyBackend, get_active_backend
 
         orders, (backend, configured) = self._orders(), get_active_backend()
         n_jobs = self.runner.n_jobs or configured
-        if n_jobs is None and isinstance(backend, LokyBackend):
+        if n_jobs is None and cluster is None and isinstance(backend, LokyBackend):
             for done, order in enumerate(orders):
                 parcel = order()
                 yield parcel
                 # The first also pays for imports and compilation, so it sets no pace.
-                if done and self.pace[parcel.cell] * self.owed > WORTH_WORKERS["processes"]:
+                if done and self.latest * self.owed > WORTH_WORKERS["processes"]:
                     break
-        if self.owed:
-            pool = Parallel(n_jobs or -1, return_as="generator_unordered", batch_size=1)
+        if not self.owed:
+            return
+        pool = Parallel(n_jobs or -1, cluster, return_as="generator_unordered", batch_size=1)
+        try:
             yield from pool(delayed(order)() for order in orders)
+        except BrokenExecutor:
+            raise FitscapeError(
+                "A worker process was killed, most likely for lack of memory. Lower n_jobs, or "
+                f"simulate a smaller study. {RESUME}"
+            ) from None
 
 
 def check_size(replicates: int, terms: int) -> None:
@@ -98,31 +110,15 @@ def _gaps(parcels: list[Parcel], count: int) -> Iterator[range]:
     return map(range, turns[::2], turns[1::2])
 
 
-@contextmanager
-def _cluster(scheduler: object) -> Iterator[None]:
-    """Make Dask joblib's backend, given a scheduler's address or a client."""
-    with ExitStack() as stack:
-        if scheduler is not None:
-            from joblib import parallel_config
+def _cluster(scheduler: object) -> AbstractContextManager[Any]:
+    """Gives the backend for a Dask cluster if one was asked for, and otherwise None."""
+    from joblib.parallel import get_active_backend
 
-            stack.enter_context(parallel_config(backend="dask", client=_client(scheduler, stack)))
-        yield
+    configured = get_active_backend()[0]
+    if scheduler is None and not hasattr(configured, "client"):
+        return nullcontext()
+    if find_spec("distributed") is None:
+        raise OptionError("A scheduler needs Dask. Install it with: pip install 'fitscape[dask]'")
+    from fitscape.planning.power.cluster import backend_for
 
-
-def _client(scheduler: Any, stack: ExitStack) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise OptionError(
-            "A scheduler needs Dask. Install it with: pip install 'fitscape[dask]'"
-        ) from None
-    if isinstance(scheduler, Client):
-        return scheduler
-    try:
-        client = Client(scheduler, timeout=_PATIENCE, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise OptionError(
-            f"No Dask scheduler answers at {shown(scheduler)} ({error}). Check that it is "
-            "running, and give the address that it printed, such as 'tcp://127.0.0.1:8786'."
-        ) from None
-    return stack.enter_context(client)
+    return backend_for(scheduler, configured)

@@ -5,22 +5,27 @@ Each kind has one module, with `by_name() -> Study` and `from_result(result) -> 
 
 import hashlib
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from math import nan
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fitscape._arrays import Floats
 from fitscape.display.result import Result
-from fitscape.display.tidy import Uncertain
+from fitscape.display.tidy import Block, Uncertain
 from fitscape.tables.errors import OptionError
 from fitscape.tables.options import one_of
 from fitscape.tables.wording import listed
 
 # Each is also the name of its module, which is loaded only when it is asked for.
-KINDS = ("gradients", "episodes", "surface", "heterogeneity", "mixed", "aster", "reaction_norms")
+KINDS = (
+    *("gradients", "episodes", "surface", "heterogeneity", "mixed", "aster", "reaction_norms"),
+    "animal_model",
+)
 RESULTS = {
     "Gradients": "gradients",
     "Surface": "surface",
@@ -63,7 +68,7 @@ class Study:
     ranks: Mapping[str, Collection[int]] = field(default_factory=dict)
     """For a keyword whose one value can be a list or a matrix, its dimensions: (0, 1) for beta."""
     main: Sequence[str] = ()
-    """The quantities to print and plot, if not all of them."""
+    """The quantities to print and plot, if not all. "beta" stands for "beta[mass]" and its like."""
     notes: Sequence[str] = ()
     data: str = ""
     """For a fitted design, the `fingerprint` of all that shapes it and is not in `defaults`."""
@@ -105,6 +110,26 @@ def seed_from(rng: np.random.Generator) -> int:
 def figures_of(estimates: Uncertain, i: int, truth: float = nan) -> Figures:
     e = estimates
     return Figures(e.value[i], truth, e.lower[i], e.upper[i], e.p_value[i])
+
+
+def named(
+    quantity: str, terms: Sequence[str], estimates: Uncertain, truth: "Floats | Sequence[float]"
+) -> dict[str, Figures]:
+    """By names such as "beta[mass]"."""
+    return {f"{quantity}[{t}]": figures_of(estimates, i, truth[i]) for i, t in enumerate(terms)}
+
+
+def by_truth(blocks: Iterable[Block], truth: Mapping[str, float]) -> dict[str, Figures]:
+    """Those rows of a result whose truth is known, in the order of `truth`."""
+    places = {f"{b.quantity}[{t}]": (b.estimates, i) for b in blocks for i, t in enumerate(b.terms)}
+    return {name: figures_of(*places[name], x) for name, x in truth.items() if name in places}
+
+
+def number(keyword: str, value: object, least: float = -1e100) -> float:
+    if isinstance(value, Real) and not isinstance(value, bool) and least <= float(value) < 1e100:
+        return float(value)
+    bound = f" of at least {least:g}" * (least > -1e100)
+    raise OptionError(f"{keyword} must be a finite number{bound}, not {value!r}.")
 
 
 def fingerprint(*parts: object) -> str:

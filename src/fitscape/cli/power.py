@@ -1,0 +1,85 @@
+"""The subcommand for power."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import fitscape as fs
+from fitscape.cli.shared import Files
+from fitscape.tables.errors import OptionError
+
+
+def power(
+    study: str,
+    /,
+    *,
+    replicates: int = 1000,
+    alpha: float = 0.05,
+    seed: int = 1983,
+    n_jobs: int | None = None,
+    checkpoint: Path | None = None,
+    scheduler: str | None = None,
+    out: list[Path] | None = None,
+    figure: str | None = None,
+    **design: Annotated[list[str], Parameter(name="--KEYWORD")],
+) -> None:
+    """Find a planned study's power, bias and coverage, by simulating it.
+
+    For example: fitscape power gradients --individuals 100 200 400 --beta 0.1 0.2
+
+    Parameters
+    ----------
+    study
+        gradients, episodes, surface, heterogeneity, mixed, aster or reaction-norms.
+    replicates
+        The number of simulated studies for each combination.
+    alpha
+        The level of the tests.
+    seed
+        Fixes everything random.
+    n_jobs
+        Cores to use; by default all of them, on long work.
+    checkpoint
+        A file that keeps the replicates as they finish. Repeat the command to resume from it.
+    scheduler
+        The address of a Dask scheduler, whose workers are to do the work.
+    out
+        Files to write: report (.html), table (.csv, .xlsx, .json), figure (.png, .svg, .pdf).
+    figure
+        Which figure to write: power, bias or coverage.
+    design
+        Any keyword of that kind of study; one that it lacks lists them all. Spaces separate values
+        to compare, and commas the parts of one value: --beta 0.1,0 0.3,0.
+    """
+    from fitscape.planning.power.grid import Several
+    from fitscape.tables.options import one_of
+
+    if figure is not None:
+        one_of("figure", figure, ("power", "bias", "coverage"))
+    if checkpoint and any(path.resolve() == checkpoint.resolve() for path in out or ()):
+        raise OptionError(
+            f"{checkpoint.name} is the checkpoint. Choose another name for the output."
+        )
+    given: dict[str, Any] = {"replicates": replicates, "alpha": alpha, "seed": seed}
+    given |= {"n_jobs": n_jobs, "checkpoint": checkpoint, "scheduler": scheduler}
+    for flag, texts in design.items():
+        keyword, _, entry = flag.partition(".")
+        values = Several(fs.LifeHistory(t) if keyword == "life" else _value(t) for t in texts)
+        earlier = given.get(keyword := keyword.replace("-", "_"))
+        entries = earlier if isinstance(earlier, dict) else {}
+        given[keyword] = entries | {entry: values} if entry else values
+    Files(out or [], figure).run(Path(), lambda _: fs.power(study, **given))
+
+
+def _value(text: str) -> object:
+    """A number, a word, a list as in 0.1,0, or a matrix as in [[1,0],[0,1]]."""
+    for read in (int, float, json.loads):
+        try:
+            return read(text)
+        except (ValueError, RecursionError):
+            continue
+    if "," in text:
+        return [_value(part.strip()) for part in text.split(",")]
+    return {"true": True, "false": False}.get(text.lower(), text)
