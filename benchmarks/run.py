@@ -17,12 +17,14 @@ import sys
 import aster
 import gradients
 import heterogeneity
+import inheritance
 import mixed
+import norms
 import process
 import surfaces
 from timing import Unavailable
 
-AREAS = (gradients, mixed, aster, surfaces, heterogeneity, process)
+AREAS = (gradients, mixed, aster, surfaces, heterogeneity, norms, inheritance, process)
 WORKLOADS = {name: workload for area in AREAS for name, workload in area.WORKLOADS.items()}
 
 

@@ -88,3 +88,12 @@ def jackknife(table, estimator, unit=None, strata=None, only=None):
             )
             variance[name] = variance.get(name, 0) + spread
     return {name: np.sqrt(total) for name, total in variance.items()}
+
+
+def tabular_relationships(parents):
+    """Parents come before their offspring, and -1 is unknown."""
+    A = np.zeros((len(parents) + 1,) * 2)
+    for i, (dam, sire) in enumerate(parents):
+        A[i, :i] = A[:i, i] = (A[dam, :i] + A[sire, :i]) / 2
+        A[i, i] = 1 + A[dam, sire] / 2
+    return A[:-1, :-1]

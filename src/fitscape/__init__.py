@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from fitscape.models.life.stage import Stage
     from fitscape.models.mixed.analysis import mixed
     from fitscape.models.mixed.result import Mixed
+    from fitscape.models.random.pedigree import Pedigree
     from fitscape.planning.power.analysis import power
     from fitscape.planning.power.result import Power
     from fitscape.selection.canonical.result import Canonical
@@ -40,10 +41,16 @@ if TYPE_CHECKING:
     from fitscape.selection.surface.optimum import Optimum
     from fitscape.selection.surface.result import Surface
     from fitscape.tables.reading import read_table
+    from fitscape.variation.animal.analysis import animal_model
+    from fitscape.variation.animal.result import AnimalModel
+    from fitscape.variation.evolvability import Evolvability
+    from fitscape.variation.forecast.analysis import forecast
+    from fitscape.variation.forecast.result import Forecast
     from fitscape.variation.norms.analysis import reaction_norms
     from fitscape.variation.norms.result import ReactionNorms
 
 __all__ = [
+    "AnimalModel",
     "Aster",
     "BackProjection",
     "Bootstrap",
@@ -53,7 +60,9 @@ __all__ = [
     "DataError",
     "Episodes",
     "EstimationError",
+    "Evolvability",
     "FitscapeError",
+    "Forecast",
     "FormulaError",
     "Gradients",
     "Heterogeneity",
@@ -61,17 +70,20 @@ __all__ = [
     "Mixed",
     "Optimum",
     "OptionError",
-    "Result",
+    "Pedigree",
     "Power",
     "ReactionNorms",
+    "Result",
     "Stage",
     "Surface",
     "SurfaceGradients",
     "__version__",
+    "animal_model",
     "aster",
     "back_project",
     "compare",
     "episodes",
+    "forecast",
     "gradients",
     "heterogeneity",
     "mixed",
@@ -84,27 +96,33 @@ __all__ = [
 
 # Loaded on first use, so that `import fitscape` and `fitscape --help` do not wait for pandas.
 _HOMES = {
+    "AnimalModel": "variation.animal.result",
     "Aster": "models.aster.result",
     "BackProjection": "selection.published",
     "Bootstrap": "models.bootstrap",
     "Canonical": "selection.canonical.result",
     "Comparison": "models.comparison.result",
     "Episodes": "selection.episodes.result",
+    "Evolvability": "variation.evolvability",
+    "Forecast": "variation.forecast.result",
     "Gradients": "selection.gradients.result",
     "Heterogeneity": "selection.heterogeneity.result",
     "LifeHistory": "models.life.history",
     "Mixed": "models.mixed.result",
     "Optimum": "selection.surface.optimum",
     "Result": "display.result",
+    "Pedigree": "models.random.pedigree",
     "Power": "planning.power.result",
     "ReactionNorms": "variation.norms.result",
     "Stage": "models.life.stage",
     "Surface": "selection.surface.result",
     "SurfaceGradients": "selection.surface.gradients",
+    "animal_model": "variation.animal.analysis",
     "aster": "models.aster.analysis",
     "back_project": "selection.published",
     "compare": "models.comparison.analysis",
     "episodes": "selection.episodes.analysis",
+    "forecast": "variation.forecast.analysis",
     "gradients": "selection.gradients.analysis",
     "heterogeneity": "selection.heterogeneity.analysis",
     "mixed": "models.mixed.analysis",

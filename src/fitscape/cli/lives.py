@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from cyclopts import Group, Parameter
 
 import fitscape as fs
-from fitscape.cli.shared import Files, Resampling
+from fitscape.cli.shared import Files, Resampling, related_files
 
 if TYPE_CHECKING:
     from fitscape.display.result import Result
@@ -24,6 +24,8 @@ class Fitting:
     """The dams; write sire:dam if they are numbered within sires."""
     shared_variance: bool = False
     """Give sires and dams one variance."""
+    related: list[str] | None = None
+    """GROUPING=FILE, the file holding a pedigree or a matrix of relationships."""
     shared_intercepts: list[str] | None = None
     """Stages with one intercept between them, such as alive_1,alive_2."""
     information: Literal["expected", "observed"] = "expected"
@@ -65,8 +67,11 @@ def aster(
     if data.suffix.lower() == ".toml":
         raise fs.OptionError("Give the data first, and then the life history.")
 
+    related = related_files(fitting.related)
+
     def analyse(file: object) -> "Result":
         keywords = asdict(fitting)
+        keywords["related"] = related
         keywords["shared_intercepts"] = fitting.shared_intercepts or []
         fit = fs.aster(file, life, "; ".join(effects or []), **keywords)
         if against:
@@ -74,4 +79,4 @@ def aster(
             return fs.compare(other, fit, **asdict(resampling))
         return fit if resampling.replicates is None else fit.bootstrap(**asdict(resampling))
 
-    files.run(data, analyse, life)
+    files.run(data, analyse, life, *related.values())

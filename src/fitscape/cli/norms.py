@@ -19,6 +19,7 @@ def reaction_norms(
     period: str | None = None,
     covariates: list[str] | None = None,
     random: list[str] | None = None,
+    pedigree: Path | None = None,
     method: Literal["reml", "ml"] = "reml",
     within: bool = False,
     mean_phenotype: bool = False,
@@ -44,6 +45,8 @@ def reaction_norms(
         Columns or terms to hold constant, such as "C(age)".
     random
         Further columns whose levels each get a random intercept.
+    pedigree
+        A table with the columns id, dam and sire, for the genetic part of intercepts and slopes.
     method
         How the models are fitted.
     within
@@ -57,5 +60,9 @@ def reaction_norms(
     """
     options: dict[str, Any] = {"period": period, "covariates": covariates, "random": random}
     options |= {"method": method, "within": within, "mean_phenotype": mean_phenotype}
-    options |= {"residuals": residuals, "where": where}
-    files.run(data, lambda file: fs.reaction_norms(file, trait, environment, individual, **options))
+    options |= {"residuals": residuals, "where": where, "pedigree": pedigree}
+    files.run(
+        data,
+        lambda file: fs.reaction_norms(file, trait, environment, individual, **options),
+        *filter(None, [pedigree]),
+    )

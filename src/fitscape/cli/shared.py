@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter
 
+from fitscape.tables.errors import OptionError
+
 if TYPE_CHECKING:
     from fitscape.display.result import Result
 
@@ -77,3 +79,10 @@ class Files:
         print(result, flush=True)
         for path in written:
             print(f"Wrote {path}", file=sys.stderr)
+
+
+def related_files(texts: list[str] | None) -> dict[str, Path]:
+    pairs = [text.partition("=") for text in texts or []]
+    if not all(name and path for name, _, path in pairs):
+        raise OptionError("Write --related like animal=pedigree.csv.")
+    return {name: Path(path) for name, _, path in pairs}

@@ -24,16 +24,28 @@ _PAPERS = {
     "models with random effects. Annals of Applied Statistics 7:1778–1795.",
     "Hadfield 2010": "Hadfield, J. D. 2010. MCMC methods for multi-response generalized linear "
     "mixed models: the MCMCglmm R package. Journal of Statistical Software 33(2):1–22.",
+    "Hansen and Houle 2008": "Hansen, T. F., and D. Houle. 2008. Measuring and comparing "
+    "evolvability and constraint in multivariate characters. Journal of Evolutionary Biology "
+    "21:1201–1219.",
+    "Henderson 1976": "Henderson, C. R. 1976. A simple method for computing the inverse of a "
+    "numerator relationship matrix used in prediction of breeding values. Biometrics 32:69–83.",
     "Hereford et al. 2004": "Hereford, J., T. F. Hansen, and D. Houle. 2004. Comparing strengths "
     "of directional selection: how strong is strong? Evolution 58:2133–2143.",
     "Hoerl and Kennard 1970": "Hoerl, A. E., and R. W. Kennard. 1970. Ridge regression: biased "
     "estimation for nonorthogonal problems. Technometrics 12:55–67.",
+    "Houle and Meyer 2015": "Houle, D., and K. Meyer. 2015. Estimating sampling error of "
+    "evolutionary statistics based on genetic covariance matrices using maximum likelihood. "
+    "Journal of Evolutionary Biology 28:1542–1549.",
     "Huang and Wand 2013": "Huang, A., and M. P. Wand. 2013. Simple marginally noninformative "
     "prior distributions for covariance matrices. Bayesian Analysis 8:439–452.",
     "Janzen and Stern 1998": "Janzen, F. J., and H. S. Stern. 1998. Logistic regression for "
     "empirical studies of multivariate selection. Evolution 52:1564–1571.",
     "Knapp and Hartung 2003": "Knapp, G., and J. Hartung. 2003. Improved tests for a random "
     "effects meta-regression with a single covariate. Statistics in Medicine 22:2693–2710.",
+    "Kruuk 2004": "Kruuk, L. E. B. 2004. Estimating genetic parameters in natural populations "
+    "using the 'animal model'. Philosophical Transactions of the Royal Society B 359:873–890.",
+    "Lande 1979": "Lande, R. 1979. Quantitative genetic analysis of multivariate evolution, "
+    "applied to brain:body size allometry. Evolution 33:402–416.",
     "Lande and Arnold 1983": "Lande, R., and S. J. Arnold. 1983. The measurement of selection on "
     "correlated characters. Evolution 37:1210–1226.",
     "Liu 2001": "Liu, J. S. 2001. Monte Carlo strategies in scientific computing. Springer, New "
@@ -54,6 +66,7 @@ _PAPERS = {
     "factors. Journal of Research of the National Bureau of Standards 87:377–385.",
     "Phillips and Arnold 1989": "Phillips, P. C., and S. J. Arnold. 1989. Visualizing "
     "multivariate selection. Evolution 43:1209–1222.",
+    "Price 1970": "Price, G. R. 1970. Selection and covariance. Nature 227:520–521.",
     "Ramakers et al. 2020": "Ramakers, J. J. C., M. E. Visser, and P. Gienapp. 2020. Quantifying "
     "individual variation in reaction norms: mind the residual. Journal of Evolutionary Biology "
     "33:352–366.",
@@ -65,6 +78,8 @@ _PAPERS = {
     "Reynolds et al. 2016": "Reynolds, R. J., G. de los Campos, S. P. Egan, and J. R. Ott. 2016. "
     "Modelling heterogeneity among fitness functions using random regression. Methods in Ecology "
     "and Evolution 7:70–79.",
+    "Robertson 1966": "Robertson, A. 1966. A mathematical model of the culling process in dairy "
+    "cattle. Animal Production 8:95–108.",
     "Satterthwaite 1946": "Satterthwaite, F. E. 1946. An approximate distribution of estimates "
     "of variance components. Biometrics Bulletin 2:110–114.",
     "Schluter 1988": "Schluter, D. 1988. Estimating the form of natural selection on a "

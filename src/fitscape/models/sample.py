@@ -115,7 +115,7 @@ class Reader:
 def gather(data: object, request: Request) -> Sample:
     """Read, filter and check. With several fitness columns, each is an episode after the last."""
     table, notes = open_table(data, request.texts(), request.where)
-    request = replace(request, traits=_write_out(table, request.traits))
+    request = replace(request, traits=write_out(table, request.traits))
 
     scales: Scales = {}
     traits = [as_numbers(table, read(table, text), scales) for text in request.traits]
@@ -179,7 +179,7 @@ def gather(data: object, request: Request) -> Sample:
     )
 
 
-def _write_out(table: Table, traits: Sequence[str]) -> tuple[str, ...]:
+def write_out(table: Table, traits: Sequence[str]) -> tuple[str, ...]:
     """Replace each `first..last` by the columns that it spans."""
     written: list[str] = []
     for text in traits:

@@ -21,6 +21,7 @@ from fitscape.selection.gradients.analysis import gradients
 from fitscape.selection.heterogeneity.analysis import heterogeneity
 from fitscape.selection.surface.analysis import surface
 from fitscape.tables.errors import OptionError
+from fitscape.variation.animal.analysis import animal_model
 from fitscape.variation.norms.analysis import reaction_norms
 
 
@@ -185,6 +186,16 @@ def examples() -> Iterator[Example]:
         },
     )
 
+    sheep = simulate.animal_model(400, traits=["mass_kg", "leg_cm"], beta=[0.25, 0], seed=12)
+    yield Example(
+        "sheep",
+        "How heritable are mass and leg length, and do the same genes affect both?",
+        "True heritabilities: 0.40 and 0.45. True genetic correlation: 0.45.",
+        sheep.rename(columns={"fitness": "lambs"}).round(2),
+        animal_model,
+        {"traits": ["mass_kg", "leg_cm"], "individual": "id", "pedigree": "simulated_sheep.csv"},
+    )
+
     tits = simulate.mixed(
         120,
         4,
@@ -238,5 +249,6 @@ def demo(folder: Path) -> Iterator[tuple[Path, str]]:
         write(path, content)
     for example, report in zip(planned, reports, strict=True):
         inputs = [example.file, *[example.life_file] * bool(example.life)]
-        example.analysis(*(folder / name for name in inputs), **example.options).report(report)
+        options = {k: folder / v if v == example.file else v for k, v in example.options.items()}
+        example.analysis(*(folder / name for name in inputs), **options).report(report)
         yield report, example.question

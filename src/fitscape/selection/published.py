@@ -13,6 +13,7 @@ from fitscape.display.account import Account
 from fitscape.display.result import Plot, Result
 from fitscape.display.tidy import Block, estimates_grid
 from fitscape.engine.estimates import MOST_COVARIED, Estimates
+from fitscape.models.slopes import Slopes
 from fitscape.selection.describing import direction, sentence
 from fitscape.selection.loadings import Loadings, read_loadings
 from fitscape.tables.errors import DataError, OptionError
@@ -42,6 +43,10 @@ class BackProjection(Result):
     def beta_covariance(self) -> pd.DataFrame | None:
         V, traits = self._beta.covariance, list(self._traits)
         return None if V is None else pd.DataFrame(V, traits, traits, copy=True)
+
+    def _slopes(self) -> dict[str | None, Slopes]:
+        beta, methods = self._beta, self._account().methods
+        return {None: Slopes(self._traits, beta.value, beta.covariance, None, "", methods, "sd")}
 
     def _blocks(self) -> Iterator[Block]:
         yield Block("beta", self._traits, None, self._beta)

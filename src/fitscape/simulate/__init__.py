@@ -7,7 +7,17 @@ from fitscape.simulate.groups import heterogeneity
 from fitscape.simulate.lives import aster
 from fitscape.simulate.norms import reaction_norms
 from fitscape.simulate.records import mixed
+from fitscape.simulate.relatives import animal_model
 from fitscape.simulate.selection import episodes, gradients
 from fitscape.simulate.surfaces import surface
 
-__all__ = ["aster", "episodes", "gradients", "heterogeneity", "mixed", "reaction_norms", "surface"]
+__all__ = [
+    "animal_model",
+    "aster",
+    "episodes",
+    "gradients",
+    "heterogeneity",
+    "mixed",
+    "reaction_norms",
+    "surface",
+]

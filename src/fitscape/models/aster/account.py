@@ -175,7 +175,13 @@ def methods(parameters: Parameters) -> str:
             "integrated out by Laplace's approximation. Tests of coefficients use Student's t, "
             "with degrees of freedom after Satterthwaite (1946)."
         )
-    if model.sire is not None:
+    if model.sire is not None and (related := model.structure.groupings[model.sire].related):
+        said.append(
+            f"Breeding values covaried as in a {related.source} of {len(related.levels):,}. The "
+            "additive genetic variance for fitness was their variance times the squared slope of "
+            "mean fitness in them, at effects of zero."
+        )
+    elif model.sire is not None:
         tied = any(grouping.tied_to is not None for grouping in model.structure.groupings)
         said.append(
             "The additive genetic variance for fitness was four times the variance among sires"

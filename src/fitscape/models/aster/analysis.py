@@ -22,6 +22,7 @@ def aster(
     sire: str | None = None,
     dam: str | None = None,
     shared_variance: bool = False,
+    related: Mapping[str, object] | None = None,
     shared_intercepts: Iterable[Key] = (),
     information: str = "expected",
     where: str | None = None,
@@ -47,6 +48,9 @@ def aster(
         gives the additive variance. Write dam="sire:dam" if dams are numbered within sires.
     shared_variance
         Give sires and dams one variance, which assumes no maternal or dominance effects.
+    related
+        For a grouping of relatives, its Pedigree or labelled matrix. Its intercept on fitness
+        gives the additive variance.
     shared_intercepts
         Keys whose stages have one intercept between them, and not one each.
     information
@@ -73,6 +77,8 @@ def aster(
             "The additive variance needs an unconditional model: in a conditional one, an effect "
             "on fitness leaves the stages before it alone. Leave out conditional, or sire."
         )
+    if not isinstance(related, Mapping | None):
+        raise OptionError('related takes a dictionary, such as {"animal": pedigree}.')
     if shared_intercepts and isinstance(shared_intercepts, str):
         shared_intercepts = [shared_intercepts]
     model = build(
@@ -81,7 +87,7 @@ def aster(
         entries_of(life, effects),
         conditional=conditional,
         shared_intercepts=tuple(shared_intercepts),
-        parents=Parents(sire, dam, shared_variance),
+        parents=Parents(sire, dam, shared_variance, related or {}),
         where=where,
         missing_fitness=missing_fitness,
     )

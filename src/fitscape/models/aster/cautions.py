@@ -142,9 +142,10 @@ def _of_random_effects(parameters: Parameters) -> list[str]:
                 "so is any comparison with a model that lacks it."
             )
     if model.sire is not None:
+        unrelated = "sires as unrelated, and " * (not groupings[model.sire].related)
         notes.append(
-            "The additive variance takes sires as unrelated, and fitness as linear in the "
-            "breeding value about its median."
+            f"The additive variance takes {unrelated}fitness as linear in the breeding value "
+            "about its median."
         )
     elif named := [g.term.name for g in groupings if g.term.name.lower() in ("sire", "father")]:
         notes.append(

@@ -1,6 +1,6 @@
 """An aster model's data: the histories and the columns of its complete rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -77,11 +77,12 @@ class Structure:
 
 @dataclass(frozen=True)
 class Parents:
-    """The random terms of a half-sib design."""
+    """The random terms of a half-sib design, or of a pedigree."""
 
     sire: str | None = None
     dam: str | None = None
     shared_variance: bool = False
+    related: Mapping[str, object] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +92,7 @@ class Model:
     shared_intercepts: tuple[Key, ...]
     scales: Scales
     sire: int | None
-    """Among the groupings."""
+    """Among the groupings: the one that gives the additive variance."""
     covariates: dict[str, Floats | Labels] = field(repr=False)
     """The columns behind the fixed effects, as the user gave them."""
     rows: Ints
@@ -160,9 +161,11 @@ def build(
     owners = [entry for entry in entries for _ in entry.side.random]
     groupings = [
         replace(g, name=f"{entry.label}: {g.name}", loading=tuple(entry.ones))
-        for g, entry in zip(random.groupings(rows, {}), owners, strict=True)
+        for g, entry in zip(random.groupings(rows, parents.related), owners, strict=True)
     ]
     sire = _half_sibs(groupings, parents)
+    if sire is None and not conditional:
+        sire = _breeding_values(groupings, life)
     offset = _summed([(a, variable.numbers[rows]) for a, variable in offsets])
     return Model(
         Structure(lives, conditional, first, parts, offset, tuple(groupings)),
@@ -222,6 +225,18 @@ def _half_sibs(groupings: list[Grouping], parents: Parents) -> int | None:
             raise OptionError("To share a variance, sires and dams must act on the same stages.")
         groupings[later] = replace(groupings[later], tied_to=earlier)
     return places[0] if parents.sire else None
+
+
+def _breeding_values(groupings: list[Grouping], life: LifeHistory) -> int | None:
+    """The intercept of relatives on fitness, if there is just one."""
+    found = [
+        t
+        for t, g in enumerate(groupings)
+        if g.related
+        and g.effects.names == ("(Intercept)",)
+        and np.array_equal(g.loading, life.is_fitness)
+    ]
+    return found[0] if len(found) == 1 else None
 
 
 def _as_given(table: Table, variables: list[Variable], rows: Ints) -> dict[str, Floats | Labels]:

@@ -164,7 +164,7 @@ class Laplaced:
     def laplace_errors(self, solution: "Solution") -> dict[str, float]:
         """For each term with small levels, the exact log-likelihood less Laplace's.
 
-        Each level is integrated out on a wide grid, with the other terms at their modes. Raises
+        Each level is integrated out on a wide grid, with all the others at their modes. Raises
         if the approximation is too poor to report.
         """
         root, eta, errors = solution.pooled.rows.root, solution.eta(), {}
@@ -177,7 +177,11 @@ class Laplaced:
                 Likelihood.at(solution.tree, eta, root, self.y),
             )
             weights = (change * at.means.weigh(change[:, None].copy(), at.w)[:, 0]).sum(axis=0)
-            sd = (np.bincount(level, weights, len(mode)) + 1 / variance) ** -0.5
+            related = self.effects.groupings[t].related
+            own, pull = (
+                (related.precision.diagonal(), related.precision @ mode) if related else (1, mode)
+            )
+            sd = (np.bincount(level, weights, len(mode)) + own / variance) ** -0.5
             reach = np.arcsinh((np.abs(mode) + 7 * np.sqrt(variance)) / sd)
             nodes, heights = np.outer(np.linspace(-1, 1, 81), reach), []
             for shift in sd * np.sinh(nodes):
@@ -185,7 +189,7 @@ class Laplaced:
                     solution.tree, eta + change * shift[level], root, self.y
                 ).terms
                 total = np.bincount(level, np.nan_to_num(terms.sum(axis=0), nan=-np.inf), len(mode))
-                heights.append(total - (mode + shift) ** 2 / (2 * variance))
+                heights.append(total - shift * (2 * pull + own * shift) / (2 * variance))
             areas = np.cosh(nodes) * reach / 40 / np.sqrt(2 * np.pi)
             name = self.effects.groupings[t].name
             errors[name] = float(logsumexp(np.array(heights) - heights[40], 0, areas).sum())

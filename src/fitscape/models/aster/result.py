@@ -97,7 +97,7 @@ class Aster(Fitted):
     def additive_variance(self) -> float:
         """For lifetime fitness, on its own scale. The tidy table has its error and interval."""
         if self._parameters.additive is None:
-            raise OptionError("The additive variance needs a half-sib design. Fit with sire set.")
+            raise OptionError("The additive variance needs relatives. Set sire, or related.")
         return float(self._parameters.additive[0].value[0])
 
     def predict(

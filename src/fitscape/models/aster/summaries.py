@@ -53,6 +53,8 @@ def additive_variance(
     random, who = predictor.best.random, Individuals.pooled(predictor.fit)
     assert random
     scale, group = scale_of(predictor.fit.structure.life, "fitness"), np.zeros(len(who.known), int)
+    # A relative's effect is its whole breeding value, and a sire's is half of his.
+    times = 1 if random.effects.groupings[sire].related else 4
     h = 1e-4 * float(random.bridge.weights[sire][0, 0])
     step = h * random.loadings[sire][:, None] * np.ones(len(group))
     offset = 0 if who.rows.offset is None else who.rows.offset
@@ -60,7 +62,7 @@ def additive_variance(
 
     def factors(below: Floats, above: Floats) -> Floats:
         slope, mean = (above - below) / (2 * h), (above + below) / 2
-        return np.append(4 * slope**2, 4 * slope**2 / mean)
+        return times * np.append(slope**2, slope**2 / mean)
 
     def at_other_sizes(solution: Solution) -> Floats:
         assert solution.random

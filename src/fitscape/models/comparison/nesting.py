@@ -84,7 +84,7 @@ def _readings(grouping: Grouping) -> Iterator[tuple[Labels, list[Floats]]]:
 def _same(grouping: Grouping, labels: Labels, other: Grouping) -> bool:
     if grouping.related or other.related:
         a, b = grouping.related, other.related
-        alike = a and b and np.array_equal(a.root, b.root)
+        alike = a and b and a.levels == b.levels and not (a.precision != b.precision).nnz
         return bool(alike and np.array_equal(labels.codes, other.labels.codes))
     return (
         len(labels.levels) == len(other.labels.levels) == len(labels.crossed(other.labels).levels)

@@ -78,7 +78,7 @@ class RandomEffects:
             self.groupings, self.roots, self.design.places, strict=True
         ):
             u = rng.standard_normal(place.shape)
-            effects.append(root @ (u @ grouping.related.root.T if grouping.related else u))
+            effects.append(root @ ((grouping.related.root @ u.T).T if grouping.related else u))
         return effects
 
     @property
@@ -139,10 +139,11 @@ class RandomEffects:
         """Satterthwaite's, for contrasts of the engine's beta."""
         return satterthwaite_df(sensitivities(self.point, contrasts), self.uncertainty.variances)
 
-    def table(self) -> pd.DataFrame:
+    def table(self, terms: int | None = None) -> pd.DataFrame:
         """Each level's conditional modes, and their errors with and without that of beta."""
         design, system, tables = self.design, self.point.system, []
-        for t, (grouping, place) in enumerate(zip(self.groupings, design.places, strict=True)):
+        for t, grouping in enumerate(self.groupings[:terms]):
+            place = design.places[t]
             for name, weights, modes in zip(
                 grouping.effects.names, self.roots[t], self.modes[t], strict=True
             ):

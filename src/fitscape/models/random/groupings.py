@@ -17,7 +17,7 @@ from fitscape.models.terms import Design, Terms
 from fitscape.tables.errors import DataError, EstimationError, OptionError
 from fitscape.tables.labels import Labels
 from fitscape.tables.table import Table
-from fitscape.tables.wording import did_you_mean, listed, quoted, shown
+from fitscape.tables.wording import did_you_mean, quoted, shown
 
 MOST_EFFECTS = 100
 MODE_COLUMNS = ["grouping", "level", "term", "estimate", "std_error", "conditional_sd"]
@@ -53,7 +53,7 @@ class Grouping:
     @cached_property
     def own_relatedness(self) -> float:
         """A typical level's with itself."""
-        return float((self.related.root**2).sum(axis=1).mean()) if self.related else 1.0
+        return float(self.related.diagonal.mean()) if self.related else 1.0
 
     @cached_property
     def weights(self) -> Floats:
@@ -121,15 +121,7 @@ class RandomTerms:
                 f"The term for {shown(term.name)} has no effect that varies. Leave it out."
             )
         if related:
-            codes = labels.among(related.levels)
-            if (absent := np.flatnonzero(codes < 0)).size:
-                names = dict.fromkeys(shown(labels.levels[code]) for code in labels.codes[absent])
-                raise DataError(
-                    f"The matrix for {shown(term.name)} lacks {listed(names)} (first in "
-                    f"{self.table.row(rows[absent[0]])}). Add them, or leave their rows out with "
-                    "where."
-                )
-            labels = Labels(codes, related.levels)
+            labels = related.placed(term.name, labels, self.table, rows)
         return Grouping(term, labels, parts, effects, related, term.name)
 
 

@@ -1,4 +1,4 @@
-"""A labelled matrix of relationships among the levels of a grouping."""
+"""Relationships among the levels of a grouping, from a pedigree or a labelled matrix."""
 
 import os
 from dataclasses import dataclass
@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fitscape._arrays import Floats
+from fitscape._arrays import Floats, Ints
 from fitscape.tables.cells import to_labels
 from fitscape.tables.errors import DataError
 from fitscape.tables.header import FIRST_FULL_ROW
+from fitscape.tables.labels import Labels
 from fitscape.tables.reading import load
-from fitscape.tables.wording import quoted, shown
+from fitscape.tables.table import Table
+from fitscape.tables.wording import listed, quoted, shown
 
 MOST_RELATIVES = 5_000
 
@@ -20,37 +22,53 @@ MOST_RELATIVES = 5_000
 @dataclass(frozen=True, eq=False)
 class Relatedness:
     levels: tuple[str, ...]
-    root: Floats
-    """The lower Cholesky factor of the matrix."""
+    root: Any
+    """Times standard normal draws (levels, k), it gives effects that covary as the relatives do."""
     precision: Any
-    """Its inverse, as a sparse array."""
+    """The inverse of their matrix, as a sparse array."""
+    log_determinant: float
+    """Of the precision."""
+    diagonal: Floats
+    source: str = "matrix"
+    notes: tuple[str, ...] = ()
 
     @staticmethod
-    def of(name: str, matrix: object) -> "Relatedness":
+    def of(name: str, given: object) -> "Relatedness":
+        from fitscape.models.random.pedigree import Pedigree, is_pedigree
+
+        if isinstance(given, Relatedness):
+            return given
+        if not isinstance(given, Pedigree):
+            if isinstance(given, np.ndarray) or _is_square(given):
+                return Relatedness._of_matrix(name, given)
+            table = load(given, [FIRST_FULL_ROW], individuals=False)
+            if is_pedigree(table) or len(table.names) not in (len(table), len(table) + 1):
+                return Relatedness.of(name, Pedigree(given))
+            return Relatedness._of_matrix(name, _as_matrix(table) if table.origin else given)
+        descent, determinant = given._descent, -given.log_determinant
+        parts = descent, given.inverse, determinant, 1 + descent.inbreeding
+        return Relatedness(tuple(given._ids), *parts, "pedigree", given.notes)
+
+    def placed(self, name: str, labels: Labels, table: Table, rows: Ints) -> Labels:
+        """The `labels` of these rows, among all the relatives."""
+        from fitscape.models.random.pedigree import places_of
+
+        codes = places_of(labels.levels, self.levels)[labels.codes]
+        if (absent := np.flatnonzero(codes < 0)).size:
+            names = dict.fromkeys(shown(labels.levels[code]) for code in labels.codes[absent])
+            raise DataError(
+                f"The {self.source} for {shown(name)} lacks {listed(names)} (first in "
+                f"{table.row(rows[absent[0]])}). Add them, or leave their rows out with where."
+            )
+        return Labels(codes, self.levels)
+
+    @staticmethod
+    def _of_matrix(name: str, matrix: object) -> "Relatedness":
         from scipy import linalg, sparse
 
         what = f"The matrix for {shown(name)}"
-        if isinstance(matrix, str | os.PathLike):
-            matrix = _read_matrix(matrix)
-        if not isinstance(matrix, pd.DataFrame):
-            raise DataError(
-                f"{what} must be a file, or a pandas table with ids as index and columns."
-            )
-        if len(matrix) > MOST_RELATIVES:
-            raise DataError(
-                f"{what} has {len(matrix):,} rows, and the limit is {MOST_RELATIVES:,}."
-            )
-        rows, columns = ([label or "" for label in to_labels(ids.tolist())] for ids in matrix.axes)
-        if len(set(rows)) < len(rows) or sorted(rows) != sorted(columns):
-            odd = sorted(set(rows) ^ set(columns)) or sorted({r for r in rows if rows.count(r) > 1})
-            raise DataError(
-                f"{what} needs each id once as a row and once as a column: see {quoted(odd)}."
-            )
-        K = (
-            matrix.set_axis(columns, axis=1)[rows]
-            .apply(pd.to_numeric, errors="coerce")
-            .to_numpy(float)
-        )
+        table = square_table(matrix, what)
+        rows, K = list(table.index), table.to_numpy()
         if not np.allclose(K, K.T, rtol=1e-6, atol=1e-9):
             i, j = np.argwhere(~np.isclose(K, K.T, rtol=1e-6, atol=1e-9))[0]
             raise DataError(
@@ -66,17 +84,39 @@ class Relatedness:
         inverse = linalg.cho_solve((root, True), np.eye(len(K)))
         # The inverse of a pedigree's matrix is sparse but for rounding.
         inverse[np.abs(inverse) < 1e-13 * inverse.diagonal().min()] = 0
-        return Relatedness(tuple(rows), root, sparse.csr_array((inverse + inverse.T) / 2))
-
-    @property
-    def log_determinant(self) -> float:
-        """Of the precision."""
-        return float(-2 * np.log(self.root.diagonal()).sum())
+        precision = sparse.csr_array((inverse + inverse.T) / 2)
+        determinant = float(-2 * np.log(root.diagonal()).sum())
+        return Relatedness(tuple(rows), root, precision, determinant, K.diagonal())
 
 
-def _read_matrix(path: str | os.PathLike[str]) -> pd.DataFrame:
+def _is_square(given: object) -> bool:
+    """Or nearly, with a slip in its labels."""
+    if not isinstance(given, pd.DataFrame):
+        return False
+    rows, columns = (set(map(str, labels)) for labels in given.axes)
+    return 2 * len(rows & columns) >= max(given.shape)
+
+
+def square_table(matrix: object, what: str) -> pd.DataFrame:
+    """With its columns in the order of its rows, and NaN for what is no number."""
+    if isinstance(matrix, str | os.PathLike):
+        matrix = _as_matrix(load(matrix, [FIRST_FULL_ROW], individuals=False))
+    if not isinstance(matrix, pd.DataFrame):
+        raise DataError(f"{what} must be a file, or a pandas table with ids as index and columns.")
+    if len(matrix) > MOST_RELATIVES:
+        raise DataError(f"{what} has {len(matrix):,} rows, and the limit is {MOST_RELATIVES:,}.")
+    rows, columns = ([label or "" for label in to_labels(ids.tolist())] for ids in matrix.axes)
+    if len(set(rows)) < len(rows) or sorted(rows) != sorted(columns):
+        odd = sorted(set(rows) ^ set(columns)) or sorted({r for r in rows if rows.count(r) > 1})
+        raise DataError(
+            f"{what} needs each id once as a row and once as a column: see {quoted(odd)}."
+        )
+    values = matrix.set_axis(columns, axis=1)[rows].apply(pd.to_numeric, errors="coerce")
+    return pd.DataFrame(values.to_numpy(float), rows, rows)
+
+
+def _as_matrix(table: Table) -> pd.DataFrame:
     """Ids, which may be numbers, head the columns and fill the first."""
-    table = load(path, [FIRST_FULL_ROW], individuals=False)
     if not all(table.names[1 : len(table) + 1]):
         raise DataError(
             f"{table.source} needs ids in its first column, and over each of the others."

@@ -12,6 +12,7 @@ from fitscape.engine.estimates import Estimates
 from fitscape.engine.replicates import DEFAULT_SEED, Runner
 from fitscape.engine.resampling import whole_sample
 from fitscape.models.sample import Request, Sample, gather
+from fitscape.models.slopes import units_on
 from fitscape.selection.describing import Study
 from fitscape.selection.episodes.partition import Partition
 from fitscape.selection.episodes.result import Episodes, Split
@@ -193,4 +194,5 @@ def _split(
             f"Too few individuals reach {quoted(np.array(names)[unknown])} for all its "
             "conditional gradients and their errors."
         )
-    return Split(target.n, estimates | {"beta_conditional": conditional}, entrants), notes
+    units = units_on(target.population.scaling.scale, target.x.mean(0), target.x.std(0, ddof=1))
+    return Split(target.n, estimates | {"beta_conditional": conditional}, entrants, units), notes

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from fitscape._arrays import Ints
+from fitscape._arrays import Floats, Ints
 from fitscape.display.account import Account, Grid, Row
 from fitscape.display.result import Plot, Result
 from fitscape.display.tidy import HEADERS, Block, estimates_grid
 from fitscape.engine.estimates import Estimates
+from fitscape.models.slopes import Slopes
 from fitscape.selection.describing import Study, direction
 from fitscape.tables.wording import counted, listed
 
@@ -29,6 +30,7 @@ class Split:
     n: int
     estimates: dict[str, Estimates]
     entrants: Ints
+    units: Floats
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -82,6 +84,15 @@ class Episodes(Result):
         columns = [quantity] if quantity == "opportunity" else list(self._study.request.traits)
         table = pd.DataFrame(rows, columns, copy=True).T
         return table.rename_axis(["group", "episode"][-table.index.nlevels :])
+
+    def _slopes(self) -> dict[str | None, Slopes]:
+        """The total over the episodes."""
+        traits, found = self._study.request.traits, {}
+        for group, split in self._splits.items():
+            beta, last = split.estimates["beta"], slice(-len(traits), None)
+            V = None if beta.covariance is None else beta.covariance[last, last]
+            found[group] = Slopes(traits, beta.value[last], V, split.units, "", self._methods())
+        return found
 
     def _blocks(self) -> Iterator[Block]:
         traits = self._study.request.traits

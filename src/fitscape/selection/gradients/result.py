@@ -15,6 +15,7 @@ from fitscape.display.tidy import Block
 from fitscape.engine.estimates import MOST_COVARIED, Estimates
 from fitscape.engine.joint_tests import JointTest
 from fitscape.engine.replicates import DEFAULT_SEED
+from fitscape.models.slopes import Slopes, units_on
 from fitscape.selection.describing import Study
 from fitscape.selection.gradients.account import account
 from fitscape.selection.gradients.selection import Components, Findings, Model, Selection
@@ -196,6 +197,14 @@ class Gradients(Result):
 
     def _square(self, matrix: Floats) -> pd.DataFrame:
         return pd.DataFrame(matrix, list(self.traits), list(self.traits), copy=True)
+
+    def _slopes(self) -> dict[str | None, Slopes]:
+        units = units_on(self.scale, self._selection.target.x.mean(0), self._selection.trait_sds())
+        beta, fitness = self._selection.estimates["beta"], self._study.request.fitness[0]
+        own = Slopes(
+            self.traits, beta.value, beta.covariance, units, fitness, self._account().methods
+        )
+        return {None: own} | {name: group._slopes()[None] for name, group in self._groups.items()}
 
     def _findings(self) -> Findings:
         groups = {name: group._selection for name, group in self._groups.items()}

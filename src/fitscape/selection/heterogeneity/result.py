@@ -13,6 +13,7 @@ from fitscape.display.tidy import Block, long_table
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.joint_tests import JointTest
 from fitscape.models.fitted import Fitted
+from fitscape.models.slopes import Slopes
 from fitscape.selection.heterogeneity.account import account
 from fitscape.selection.heterogeneity.findings import Findings
 from fitscape.selection.regression import Pairs
@@ -66,6 +67,17 @@ class Heterogeneity(Result):
     def gradients(self) -> pd.DataFrame:
         """The rows of the tidy table for each group's mean fitness, beta and gamma."""
         return long_table(self._by_group())
+
+    def _slopes(self) -> dict[str | None, Slopes]:
+        """Each group's own."""
+        found, methods = self._found, self._account().methods
+        sds, fitness = found.rows.plan.x.std(axis=1, ddof=1), found.study.request.fitness[0]
+        return {
+            found.rows.group.levels[g]: Slopes(
+                found.traits, e.value, e.covariance, sds, fitness, methods
+            )
+            for g, e in found.own.items()
+        }
 
     def _by_group(self) -> Iterator[Block]:
         found = self._found

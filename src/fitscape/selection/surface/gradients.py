@@ -14,6 +14,7 @@ from fitscape.display.tidy import Block, estimates_grid
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.replicates import Runner
 from fitscape.engine.surfaces.averages import Estimate, Runs
+from fitscape.models.slopes import Slopes, units_on
 from fitscape.selection.describing import UNITS, direction, sentence
 from fitscape.selection.regression import Pairs, two_valued
 from fitscape.selection.surface.part import Part
@@ -72,7 +73,7 @@ def find(part: Part, asked: Asked) -> Found:
         unknown = (pairs.i == pairs.j) & two_valued(points.z.T)[pairs.i]
         at = k + np.flatnonzero(unknown | part.guessed[pairs.i] | part.guessed[pairs.j])
         value[at], root[at] = np.nan, np.nan
-    unit = {"sd": sds, "mean": means, "none": np.ones(k)}[asked.scale] / sds
+    unit = units_on(asked.scale, means, sds) / sds
     parts = {"beta": (slice(k), unit), "gamma": (slice(k, None), unit[pairs.i] * unit[pairs.j])}
     df = max(len(part.population.W) - solved.df, 1)
     estimates = {
@@ -224,6 +225,7 @@ class SurfaceGradients(Result):
     _found: dict[str | None, Found]
     _subtitle: str
     _methods: str
+    _fitness: str
 
     @property
     def groups(self) -> "dict[str, SurfaceGradients]":
@@ -260,6 +262,15 @@ class SurfaceGradients(Result):
     @property
     def trait_sds(self) -> "pd.Series[float]":
         return pd.Series(self._only.sds, self.traits, name="sd", copy=True)
+
+    def _slopes(self) -> dict[str | None, Slopes]:
+        return {
+            name: Slopes(
+                *(self.traits, own.estimates["beta"].value, own.estimates["beta"].covariance),
+                *(units_on(self.scale, own.means, own.sds), self._fitness, self._methods),
+            )
+            for name, own in self._found.items()
+        }
 
     def _of(self, quantity: str) -> list[Block]:
         blocks = (found.blocks(self.traits, name) for name, found in self._found.items())

@@ -17,6 +17,7 @@ from fitscape.engine.estimates import Estimates
 from fitscape.engine.replicates import DEFAULT_SEED, MOST_REPLICATES, MOST_VALUES, Runner
 from fitscape.models.fitted import Fitted, Words
 from fitscape.models.sample import Reader
+from fitscape.models.slopes import Slopes
 from fitscape.selection.describing import Study
 from fitscape.selection.population import SCALES, check_true_zero
 from fitscape.selection.surface import account, optimum
@@ -149,8 +150,19 @@ class Surface(Fitted):
         notes = (*self.notes, *failure_notes(found, count))
         methods = f"{self._methods} {sentence_for(asked, self.shape)}"
         return SurfaceGradients(
-            self.n, notes, self._origin, self.traits, scale, found, self._subtitle, methods
+            self.n,
+            notes,
+            self._origin,
+            self.traits,
+            scale,
+            found,
+            self._subtitle,
+            methods,
+            self._words.response,
         )
+
+    def _slopes(self) -> dict[str | None, Slopes]:
+        return self.gradients()._slopes()
 
     @property
     def _usual(self) -> Asked:

@@ -15,6 +15,7 @@ from fitscape.display.account import (
 )
 from fitscape.display.tidy import HEADERS, Block, estimates_grid, untested_grid
 from fitscape.tables.wording import counted, listed
+from fitscape.variation.derived import METHOD
 from fitscape.variation.norms.findings import Findings
 
 
@@ -31,6 +32,9 @@ def account(found: Findings) -> Account:
 def _findings(found: Findings) -> list[str]:
     trait, x, tests = found.records.columns.trait, found.x_name, found.tests
     said, slopes = [_verdict(found)], found.best.coefficients
+    if (genetic := tests.get("genetic_slope")) and np.isfinite(genetic.p_value):
+        how = "is" if genetic.p_value < 0.05 else "is no detectable"
+        said.append(f"There {how} genetic variation in plasticity ({p_is(genetic.p_value)}).")
     mean = f"{plus_minus(slopes.value[1], slopes.std_error[1])} SE"
     said.append(
         f"{'Within individuals' if found.within else 'On average'}, {trait} changes by {mean} for "
@@ -56,8 +60,11 @@ def _findings(found: Findings) -> list[str]:
             said[-1] += " One residual variance alone would have shown slopes to differ."
         structure, kind = found.parsimonious.rsplit("_", 1)
         said.append(f"Parsimony by AIC chooses random {kind}, with the residual {structure}.")
-    if np.isfinite(R := found.repeatability.value).all():
-        said.append(f"Repeatability is from {R.min():.2f} to {R.max():.2f} along the gradient.")
+    for name, e in found.shares.items():
+        if np.isfinite(R := e.value).all():
+            said.append(
+                f"{name.capitalize()} is from {R.min():.2f} to {R.max():.2f} along the gradient."
+            )
     return said
 
 
@@ -103,23 +110,14 @@ def _tables(found: Findings) -> list[Grid]:
 
 
 def _along(found: Findings) -> Grid:
-    records, parts = found.records, found.parts
-    block = Block("", [figure(x, 4) for x in found.gradient.x], None, found.repeatability)
-    sizes = records.sizes[np.argsort(records.values, stable=True)]
-    rows = [
-        Row(
-            [
-                block.terms[k],
-                f"{size:,}",
-                *(figure(own[k]) for own in parts.values()),
-                *block.cells(k)[1::2],
-            ]
-        )
-        for k, size in enumerate(sizes)
-    ]
-    headers = [found.x_name, "Records", "Individual", "Other", "Residual", "Repeatability"]
-    caption = "Repeatability is the individuals' share of the three variances."
-    return Grid("Along the gradient", [*headers, HEADERS[2]], rows, caption, brief=False)
+    records, parts, x = found.records, found.parts, [figure(x, 4) for x in found.gradient.x]
+    blocks, rows = [Block("", x, None, e) for e in found.shares.values()], []
+    for k, size in enumerate(records.sizes[np.argsort(records.values, stable=True)]):
+        shares = (cell for block in blocks for cell in block.cells(k)[1::2])
+        rows.append(Row([x[k], f"{size:,}", *(figure(own[k]) for own in parts.values()), *shares]))
+    headers = [found.x_name, "Records", *map(str.capitalize, parts)]
+    headers += [text for name in found.shares for text in (name.capitalize(), HEADERS[2])]
+    return Grid("Variances along the gradient", headers, rows, brief=False)
 
 
 def _methods(found: Findings) -> str:
@@ -137,14 +135,18 @@ def _methods(found: Findings) -> str:
         "(van de Pol and Wright 2009)."
     ] * found.within
     said += [f"The covariates were {listed(columns.covariates)}."] * bool(columns.covariates)
-    if others := [grouping.name for grouping in fit.model.groupings[1:]]:
+    if others := [grouping.name for grouping in fit.model.groupings[1:] if not grouping.related]:
         said.append(f"There were also random intercepts for {listed(others)}.")
     said.append(
         f"Each environment had its own residual variance, or shared it with its neighbours until "
         f"it rested on 20 records, which gave {len(fit.point.own)} in all. Variation in slopes was "
         "tested by the likelihood ratio, against an equal mixture of chi-squares (Stram and Lee "
         f"1994). We also compared {counted(len(found.pairs), 'residual structure')} by AIC "
-        "(Ramakers et al. 2020). Repeatability leaves out the variance of the fixed effects, and "
-        "its errors are by the delta method."
+        "(Ramakers et al. 2020). Repeatability leaves out the variance of the fixed effects."
     )
-    return " ".join(said)
+    if related := fit.model.groupings[-1].related:
+        said.append(
+            f"A {related.source} of {len(related.levels):,} split the individuals' intercepts and "
+            "slopes into additive genetic and permanent parts."
+        )
+    return " ".join([*said, METHOD])

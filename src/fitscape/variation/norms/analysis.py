@@ -3,11 +3,13 @@
 import numpy as np
 
 from fitscape.engine.environments import FEWEST_RECORDS
+from fitscape.models.mixed.fit import Fit
+from fitscape.models.random.relatedness import Relatedness
 from fitscape.tables.errors import EstimationError, OptionError
 from fitscape.tables.options import Names, as_names, one_of
 from fitscape.tables.wording import counted, shown
 from fitscape.variation.norms.findings import Findings
-from fitscape.variation.norms.models import USUAL, Models, Pair, is_built_in
+from fitscape.variation.norms.models import USUAL, WITH_MEANS, Models, Pair, is_built_in
 from fitscape.variation.norms.records import Columns, Records
 from fitscape.variation.norms.result import ReactionNorms
 
@@ -24,6 +26,7 @@ def reaction_norms(
     period: str | None = None,
     covariates: Names | None = None,
     random: Names | None = None,
+    pedigree: object = None,
     method: str = "reml",
     within: bool = False,
     mean_phenotype: bool = False,
@@ -44,6 +47,9 @@ def reaction_norms(
         Columns or formula terms, such as "C(age)".
     random
         Further columns whose levels get a random intercept, such as the nest box.
+    pedigree
+        A Pedigree, a file or table of one, or a labelled matrix. It splits intercepts and slopes
+        into genetic and permanent parts.
     method
         "reml" or "ml".
     within
@@ -71,8 +77,11 @@ def reaction_norms(
     records, table = Records.of(data, columns, terms)
     records = (records.on_mean_phenotype() if mean_phenotype else records).checked()
 
+    related = None if pedigree is None else Relatedness.of(individual, pedigree)
+    if related:
+        related.placed(individual, records.individual, table, np.arange(len(table)))
     models = Models(records, table, bool(within), bool(mean_phenotype), method == "reml")
-    notes, pairs, verdict = list(records.notes), {}, "each"
+    notes, pairs, verdict = [*records.notes, *(related.notes if related else ())], {}, "each"
     for structure in dict.fromkeys((*(asked or USUAL), "each")):
         try:
             if asked or _applies(models, structure):
@@ -83,8 +92,14 @@ def reaction_norms(
             notes.append(f"The structure {shown(structure)} is left out. {reason}")
     if not records.are_periods and len(records.sizes) >= _FEWEST_MEANS:
         # What moves a whole environment's mean would otherwise pass for slopes.
-        pairs[verdict := "each_with_means"] = models.pair("each", with_means=True)
-    found = Findings(records, bool(within), bool(mean_phenotype), pairs, verdict)
+        verdict += WITH_MEANS
+        pairs[verdict] = models.pair(verdict)
+    genetic: dict[str, Fit] = {}
+    if related:
+        wanted = dict.fromkeys([*(name for name in asked if name in pairs), verdict])
+        genetic = {f"{name}_genetic_slopes": models.genetic(name, related) for name in wanted}
+        genetic[f"{verdict}_genetic_intercepts"] = models.genetic(verdict, related, slopes=False)
+    found = Findings(records, bool(within), bool(mean_phenotype), pairs, verdict, genetic)
     notes += _cautions(found, models, pairs[verdict])
     return ReactionNorms(len(records.y), tuple(dict.fromkeys(notes)), records.origin, found)
 
@@ -101,7 +116,7 @@ def _applies(models: Models, structure: str) -> bool:
 def _cautions(found: Findings, models: Models, verdict: Pair) -> list[str]:
     records, groups = found.records, models.groups("each")
     assert groups is not None
-    fit = found.fits[f"{found.verdict}_slopes"]
+    fit = found.fits[found.best_name]
     own = [note for note in fit.notes if note not in verdict.slopes.model.notes]
     own = [note for note in own if not note.startswith("The variance of 'environments")]
     # Their remedies are changes to a formula, and here the user has none.

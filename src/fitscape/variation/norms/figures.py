@@ -37,15 +37,16 @@ def plots(found: Findings) -> dict[str, Plot]:
             "The variance of slopes under each residual structure, with 95% intervals.",
         ),
     }
-    if np.isfinite(found.repeatability.value).all():
-        caption = "The parts of the variance, and repeatability with its 95% interval."
+    if all(np.isfinite(e.value).all() for e in found.shares.values()):
+        caption = f"The parts of the variance, and {' and '.join(found.shares)} with 95% intervals."
         drawn["components"] = Plot(partial(_components, found), caption)
     return drawn
 
 
 def _norms(found: Findings) -> Figure:
     figure, (panel,) = panels(1, height=2.9)
-    records, fit, who = found.records, found.best.fit, found.records.individual.codes
+    records, who = found.records, found.records.individual.codes
+    fit = found.pairs[found.verdict].slopes
     X, along = fit.model.fixed.columns, records.within if found.within else records.x
     own = slice(1, 2 + found.within)
     level = (fit.beta @ X - fit.beta[own] @ X[own]).mean()
@@ -83,17 +84,19 @@ def _raw(found: Findings) -> Figure:
 
 
 def _components(found: Findings) -> Figure:
-    figure, (left, right) = panels(2, height=2.5)
-    x, parts, R = found.gradient.x, found.parts, found.repeatability
+    figure, (left, *rest) = panels(1 + len(found.shares), height=2.5)
+    x, parts = found.gradient.x, found.parts
     key = [
-        ("individual", left.plot(x, parts["individual"], color=COLOURS[0])[0]),
-        ("residual", left.plot(x, parts["residual"], "s", color=COLOURS[1], ms=3)[0]),
+        (name, left.plot(x, parts[name], color=colour)[0])
+        for name, colour in zip(list(parts)[:-2], COLOURS[::2], strict=False)
     ]
-    if others := [grouping.name for grouping in found.best.model.groupings[1:]]:
+    key.append(("residual", left.plot(x, parts["residual"], "s", color=COLOURS[1], ms=3)[0]))
+    if others := [g.name for g in found.best.model.groupings[1:] if not g.related]:
         key.append((" + ".join(others), left.plot(x, parts["other"], "--", color=FAINT)[0]))
-    right.vlines(x, R.lower, R.upper, color=INK, linewidth=0.7)
-    right.plot(x, R.value, "o", color=INK, ms=3)
     left.set(xlabel=shortened(found.x_name), ylabel="Variance", ylim=(0, None))
-    right.set(xlabel=shortened(found.x_name), ylabel="Repeatability", ylim=(0, 1))
+    for panel, (name, e) in zip(rest, found.shares.items(), strict=True):
+        panel.vlines(x, e.lower, e.upper, color=INK, linewidth=0.7)
+        panel.plot(x, e.value, "o", color=INK, ms=3)
+        panel.set(xlabel=shortened(found.x_name), ylabel=name.capitalize(), ylim=(0, 1))
     legend(figure, [*key])
     return figure

@@ -12,13 +12,13 @@ from fitscape.engine.environments import parsimonious
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.joint_tests import JointTest
 from fitscape.engine.meta import trend
+from fitscape.models.mixed.fit import Fit
 from fitscape.models.mixed.parameters import Parameters
 from fitscape.models.mixed.result import Mixed
-from fitscape.variation.norms.gradient import PARTS, Gradient
-from fitscape.variation.norms.models import OF_THE_PAPER, Pair
+from fitscape.variation.derived import Derived
+from fitscape.variation.norms.gradient import Gradient
+from fitscape.variation.norms.models import OF_THE_PAPER, SLOPE_VARIANCE, Pair
 from fitscape.variation.norms.records import Records, means_by
-
-_SLOPE_VARIANCE = 2  # after that of the intercepts, and their covariance
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,7 @@ class Findings:
     pairs: dict[str, Pair]
     verdict: str
     """The structure on which the headline rests."""
+    genetic: dict[str, Fit]
 
     @property
     def x_name(self) -> str:
@@ -41,15 +42,22 @@ class Findings:
             f"{structure}_{kind}": Mixed.of(fit)
             for structure, pair in self.pairs.items()
             for kind, fit in pair._asdict().items()
-        }
+        } | {name: Mixed.of(fit) for name, fit in self.genetic.items()}
+
+    @property
+    def best_name(self) -> str:
+        return f"{self.verdict}{'_genetic' * bool(self.genetic)}_slopes"
 
     @property
     def best(self) -> Parameters:
-        return self.fits[f"{self.verdict}_slopes"]._parameters
+        return self.fits[self.best_name]._parameters
 
     @cached_property
     def tests(self) -> dict[str, JointTest]:
         tests = {"slope": self.pairs[self.verdict].test()}
+        if self.genetic:
+            pair = Pair(self.genetic[f"{self.verdict}_genetic_intercepts"], self.best.fit)
+            tests["genetic_slope"] = pair.test(len(pair.slopes.point.theta) - 1)
         if {"homogeneous", "each"} <= self.pairs.keys():
             small, large = self.pairs["homogeneous"].slopes, self.pairs["each"].slopes
             if (df := large.df - small.df) > 0:
@@ -66,7 +74,7 @@ class Findings:
 
     def slope_variance(self, structure: str) -> Estimates:
         variances = self.fits[f"{structure}_slopes"]._parameters.variances
-        return variances.estimates.part([_SLOPE_VARIANCE])
+        return variances.estimates.part([SLOPE_VARIANCE])
 
     @cached_property
     def sensitivity(self) -> pd.DataFrame:
@@ -91,6 +99,7 @@ class Findings:
     def parsimonious(self) -> str:
         """Among the paper's structures, if they were fitted."""
         table = self.models
+        table = table.drop(list(self.genetic))
         of_paper = table[table.index.str.startswith(OF_THE_PAPER)]
         table = of_paper if len(of_paper) else table
         aic, df = table[["aic", "df"]].to_numpy(float).T
@@ -98,15 +107,20 @@ class Findings:
 
     @cached_property
     def gradient(self) -> Gradient:
-        return Gradient.of(self.best, self.records, self.within)
+        return Gradient.of(self.best.model, self.best.variances.entries, self.records, self.within)
+
+    @cached_property
+    def _derived(self) -> Derived:
+        return Derived(self.best.variances)
 
     @property
     def parts(self) -> dict[str, Floats]:
-        return dict(zip(PARTS, self.gradient.weights @ self.best.variances.values, strict=True))
+        return {name: self._derived.value(own) for name, own in self.gradient.weights.items()}
 
     @cached_property
-    def repeatability(self) -> Estimates:
-        return self.gradient.repeatability(self.best.variances)
+    def shares(self) -> dict[str, Estimates]:
+        """Repeatability and, with a pedigree, heritability."""
+        return {name: self._derived.share(*own) for name, own in self.gradient.shares.items()}
 
     @cached_property
     def raw(self) -> tuple[Floats, Floats, Floats]:

@@ -1,16 +1,16 @@
 """The parts of the variance along the environmental gradient, and repeatability."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from fitscape._arrays import Floats
-from fitscape.engine.estimates import Estimates, bounded
-from fitscape.models.mixed.parameters import Parameters
-from fitscape.models.random.variances import Variances
+from fitscape.models.mixed.model import Model
+from fitscape.models.random.variances import Entry
 from fitscape.variation.norms.records import Records
 
-PARTS = ("individual", "other", "residual")
+_PARTS = ("individual", "additive", "permanent", "other", "residual")
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,28 +18,36 @@ class Gradient:
     """In each environment, in order of its value."""
 
     x: Floats
-    weights: Floats
-    """(parts, environments, entries): each part is a weighted sum of the model's variances."""
+    weights: dict[str, Floats]
+    """(environments, entries): each part is a weighted sum of the model's variances."""
 
     @staticmethod
-    def of(parameters: Parameters, records: Records, within: bool) -> "Gradient":
+    def of(model: Model, entries: list[Entry], records: Records, within: bool) -> "Gradient":
         """With centring, for an individual whose own environments are average."""
         order = np.argsort(records.values, stable=True)
-        x, entries = records.values[order], parameters.variances.entries
-        along, weights = x - within * records.x.mean(), np.zeros((3, len(x), len(entries)))
-        groups, first = parameters.model.residual_groups, len(parameters.fit.point.theta)
-        for k, entry in enumerate(entries[:first]):
-            own = along ** (entry.i + entry.j) * (1 + (entry.i != entry.j))
-            weights[int(bool(entry.term)), :, k] = own
+        x, groups = records.values[order], model.residual_groups
+        parts = ["additive" if g.related else "other" for g in model.groupings]
+        parts[0] = "permanent" if "additive" in parts else "individual"
+        along, names = (
+            x - within * records.x.mean(),
+            sorted({*parts, "other", "residual"}, key=_PARTS.index),
+        )
+        weights = {name: np.zeros((len(x), len(entries))) for name in names}
+        random = [entry for entry in entries if entry.term is not None]
+        for k, e in enumerate(random):
+            weights[parts[e.term or 0]][:, k] = along ** (e.i + e.j) * (1 + (e.i != e.j))
         rows = np.unique(records.environment, return_index=True)[1][order]
-        weights[2, np.arange(len(x)), first + (groups.codes[rows] if groups else 0)] = 1
+        residual = len(random) + (groups.codes[rows] if groups else 0)
+        weights["residual"][np.arange(len(x)), residual] = 1
         return Gradient(x, weights)
 
-    def repeatability(self, variances: Variances) -> Estimates:
-        """By the delta method, with intervals on the logit scale."""
-        whole = self.weights.sum(axis=0)
-        own, total = self.weights[0] @ variances.values, whole @ variances.values
-        # On the engine's scale, where an origin far from the data costs no digits.
-        J = (self.weights[0] - (own / total)[:, None] * whole) / total[:, None] @ variances.jacobian
-        variance = np.einsum("ek,kl,el->e", J, variances.random.uncertainty.variances, J)
-        return bounded(own / total, np.maximum(variance, 0), 0, 1)
+    def _sum(self, names: Iterable[str]) -> Floats:
+        return np.asarray(np.sum([self.weights[k] for k in names if k in self.weights], axis=0))
+
+    @property
+    def shares(self) -> dict[str, tuple[Floats, Floats]]:
+        """The weights of a part and of the whole."""
+        found = {"repeatability": (self._sum(_PARTS[:3]), self._sum(_PARTS))}
+        if "additive" in self.weights:
+            found["heritability"] = self.weights["additive"], self._sum(_PARTS)
+        return found

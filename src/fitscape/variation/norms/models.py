@@ -1,7 +1,7 @@
 """Random intercepts and random slopes under each residual structure, as mixed models."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,9 @@ from fitscape.variation.norms.records import Records
 
 OF_THE_PAPER = ("homogeneous", "similar_5", "similar_10")
 USUAL = (*OF_THE_PAPER, "ranked_5", "ranked_10", "consecutive_5", "consecutive_10", "trend")
+SLOPE_VARIANCE = 2  # among the entries: after that of the intercepts, and their covariance
+WITH_MEANS = "_with_means"
+"""After a structure, it gives each environment a random intercept."""
 _RULE = re.compile(rf"({'|'.join(RULES)})_([1-9]\d*)")
 
 
@@ -35,10 +38,15 @@ class Pair(NamedTuple):
     intercepts: Fit
     slopes: Fit
 
-    def test(self) -> JointTest:
+    def test(self, slope_variance: int = SLOPE_VARIANCE) -> JointTest:
         """NaN if the design cannot tell slopes from the residual variances."""
         added = self.slopes.df - self.intercepts.df
-        if added < 1 or Parameters(self.slopes).variances.unidentified[1:3].all():
+        if (
+            added < 1
+            or Parameters(self.slopes)
+            .variances.unidentified[slope_variance - 1 : slope_variance + 1]
+            .all()
+        ):
             return JointTest(np.nan, 0, None, np.nan)
         found = likelihood_ratio("", *self, Nested(added, 1), None, Runner())
         return JointTest(found.statistic, added, None, found.p_value)
@@ -53,6 +61,7 @@ class Models:
     within: bool
     mean_phenotype: bool
     restricted: bool
+    _added: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         records = self.records
@@ -74,10 +83,12 @@ class Models:
         )
 
     def _add(self, name: str, values: "Floats | pd.Categorical[Any]") -> str:
-        while self.table.find(name) is not None:
-            name += "2" if name.endswith("_") else "_"
-        self.table = self.table.with_column(name, values)
-        return spelt(self.table, name)
+        if (free := name) not in self._added:
+            while self.table.find(free) is not None:
+                free += "2" if free.endswith("_") else "_"
+            self.table = self.table.with_column(free, values)
+            self._added[name] = spelt(self.table, free)
+        return self._added[name]
 
     def _add_classes(self, name: str, of_environments: Ints) -> str:
         labels = [str(k + 1) for k in range(of_environments.max() + 1)]
@@ -98,8 +109,9 @@ class Models:
             raise EstimationError(f"It would have {groups.max() + 1:,} of its own variances.")
         return groups
 
-    def pair(self, structure: str, *, with_means: bool = False) -> Pair:
-        """`with_means` gives each environment a random intercept."""
+    def _terms(self, structure: str) -> tuple[str | None, list[str]]:
+        """The residual's, and the groupings beside the individual."""
+        structure, with_means, _ = structure.partition(WITH_MEANS)
         residual = {"homogeneous": None, "trend": f"I({self.x})"}.get(structure, structure)
         if (groups := self.groups(structure)) is not None:
             residual = f"C({self._add_classes(structure, groups)})" if groups.any() else None
@@ -108,19 +120,32 @@ class Models:
         others = [spelt(self.table, name) for name in self.others]
         if with_means:
             others.append(self._add_classes("environments", np.arange(len(self.records.sizes))))
-        trait, who = (spelt(self.table, k) for k in (self.records.columns.trait, self.individual))
+        return residual, others
 
-        def fit(effects: str) -> Fit:
-            right = [*self.fixed, f"({effects} | {who})", *(f"(1 | {name})" for name in others)]
-            model = build(
-                self.table,
-                f"{trait} ~ {' + '.join(right)}",
-                family="gaussian",
-                residual=residual,
-                related={},
-                trials=None,
-                where=None,
-            )
-            return Fit.of(Scaled.of(model), model.y, restricted=self.restricted, nodes=1)
+    def _fit(
+        self, structure: str, own: str, genetic: str | None = None, related: object = None
+    ) -> Fit:
+        """`own` and `genetic` are the effects of individuals, and of their genes."""
+        (residual, others), individual = self._terms(structure), self.records.individual
+        terms = [f"({own} | {spelt(self.table, self.individual)})", *(f"(1 | {k})" for k in others)]
+        if genetic:
+            ids = pd.Categorical.from_codes(individual.codes, pd.Index(individual.levels))
+            terms.append(f"({genetic} | {(name := self._add('additive', ids))})")
+        model = build(
+            self.table,
+            f"{spelt(self.table, self.records.columns.trait)} ~ {' + '.join(self.fixed + terms)}",
+            family="gaussian",
+            residual=residual,
+            related={name: related} if genetic else {},
+            trials=None,
+            where=None,
+        )
+        return Fit.of(Scaled.of(model), model.y, restricted=self.restricted, nodes=1)
 
-        return Pair(fit("1"), fit(f"1 + {self.slope}"))
+    def pair(self, structure: str) -> Pair:
+        return Pair(self._fit(structure, "1"), self._fit(structure, f"1 + {self.slope}"))
+
+    def genetic(self, structure: str, related: object, *, slopes: bool = True) -> Fit:
+        """With the individuals' effects in a permanent part and, last, an additive genetic one."""
+        both = f"1 + {self.slope}"
+        return self._fit(structure, both, both if slopes else "1", related)

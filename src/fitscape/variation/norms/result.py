@@ -12,6 +12,7 @@ from fitscape.display.result import Plot, Result
 from fitscape.display.tidy import FIGURES, Block
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.joint_tests import JointTest
+from fitscape.tables.errors import OptionError
 from fitscape.variation.norms.account import account
 from fitscape.variation.norms.findings import Findings
 
@@ -29,12 +30,12 @@ class ReactionNorms(Result):
 
     @property
     def fit(self) -> Result:
-        """The model with slopes on which the verdict rests."""
-        return self.fits[f"{self._found.verdict}_slopes"]
+        """The model with slopes on which the verdict rests; with a pedigree, split by it."""
+        return self.fits[self._found.best_name]
 
     @property
     def tests(self) -> Mapping[str, JointTest]:
-        """Of "slope", of one "residual" variance, and with `within`, of "within_and_among"."""
+        """Of "slope" and of one "residual" variance; maybe "within_and_among", "genetic_slope"."""
         return MappingProxyType(self._found.tests)
 
     @property
@@ -55,8 +56,18 @@ class ReactionNorms(Result):
     @property
     def repeatability(self) -> pd.DataFrame:
         """In each environment, with the parts of the variance there."""
+        return self._along("repeatability")
+
+    @property
+    def heritability(self) -> pd.DataFrame:
+        """Likewise, with a pedigree."""
+        if not self._found.genetic:
+            raise OptionError("Heritability needs relatives. Give pedigree.")
+        return self._along("heritability")
+
+    def _along(self, share: str) -> pd.DataFrame:
         found = self._found
-        figures = Block("", [], None, found.repeatability).figures()[:, :4]
+        figures = Block("", [], None, found.shares[share]).figures()[:, :4]
         index = pd.Index(found.gradient.x, name=found.x_name)
         return pd.DataFrame(figures, index, list(FIGURES[:4])).assign(**found.parts)
 
@@ -66,9 +77,9 @@ class ReactionNorms(Result):
 
         They are shrunk towards the mean slope, and are not data for an analysis of selection.
         """
-        fit = self._found.best.fit
+        fit = self._found.pairs[self._found.verdict].slopes
         count = len(self._found.records.individual.levels)
-        modes = fit.random.table()[count : 2 * count].set_index("level")
+        modes = fit.random.table(1)[count:].set_index("level")
         table = modes[["estimate", "std_error"]].rename_axis(self._found.records.columns.individual)
         return table.assign(estimate=table["estimate"] + fit.beta[1])
 
@@ -86,7 +97,7 @@ class ReactionNorms(Result):
                 str(quantity), list(found.fits), None, Estimates.bare(values.to_numpy(float))
             )
         places = [f"{found.x_name} = {figure(x, 4)}" for x in found.gradient.x]
-        yield Block("repeatability", places, None, found.repeatability)
+        yield from (Block(name, places, None, e) for name, e in found.shares.items())
         if found.raw_trend:
             yield Block("variance_trend", [found.x_name], None, found.raw_trend)
 

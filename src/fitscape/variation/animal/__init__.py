@@ -1,0 +1,1 @@
+"""The animal model: additive genetic variances and covariances from relatives."""

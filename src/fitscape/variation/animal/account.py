@@ -1,0 +1,108 @@
+"""An animal model in words, tables and figures."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fitscape.display.account import Account
+from fitscape.display.result import Plot
+from fitscape.display.tidy import Block, estimates_grid, untested_grid
+from fitscape.tables.wording import counted, listed
+from fitscape.variation.animal.genetics import Genetics
+from fitscape.variation.derived import METHOD
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_SAID = 4
+_TITLES = {
+    "heritability": "Heritability",
+    "repeatability": "Repeatability",
+    "genetic_correlation": "Genetic correlations",
+    "phenotypic_correlation": "Phenotypic correlations",
+    "variance": "Variances",
+    "covariance": "Covariances",
+}
+
+
+def account(genetics: Genetics) -> Account:
+    records, blocks = genetics.fit.records, genetics.blocks
+    count = len(np.unique(records.classes["additive"].codes))
+    parts = [f"{records.y.shape[1]:,} records of {count:,} individuals"]
+    parts.append(f"{records.related.source} of {len(records.related.levels):,}")
+    parts += [f"from {records.origin.name}"] if records.origin else []
+    said = _said(blocks["heritability"], "The heritability of {}")
+    if pairs := blocks.get("genetic_correlation"):
+        said += _said(pairs, "The genetic correlation {}")
+    tables = [untested_grid(title, blocks[k]) for k, title in _TITLES.items() if k in blocks]
+    tables.append(estimates_grid("Coefficients", [blocks["coefficient"]], term="Term"))
+    title = f"Animal model of {listed(genetics.traits, most=4)}"
+    return Account(title, "; ".join(parts), said, tables, methods(genetics))
+
+
+def _said(block: Block, what: str) -> list[str]:
+    said, e = [], block.estimates
+    for k, term in enumerate(block.terms[:_MOST_SAID]):
+        how = f"is {e.value[k]:.2f} (95% interval {e.lower[k]:.2f} to {e.upper[k]:.2f})"
+        said.append(
+            f"{what.format(term)} {'cannot be estimated' if np.isnan(e.value[k]) else how}."
+        )
+    return said
+
+
+def methods(genetics: Genetics) -> str:
+    records = genetics.fit.records
+    columns, others = records.columns, genetics.fit.names[1:-1]
+    where = f", restricted to those with {columns.where}" if columns.where else ""
+    said = [
+        "We fitted an animal model (Henderson 1976; Kruuk 2004) of "
+        f"{listed(genetics.traits, most=12)} to {records.y.shape[1]:,} records{where}, by REML. "
+        "Additive genetic effects covaried as "
+        f"in a {records.related.source} of {len(records.related.levels):,} individuals."
+    ]
+    said += [f"We left out {counted(records.dropped, 'incomplete row')}."] * bool(records.dropped)
+    said += [f"The covariates were {listed(columns.covariates)}."] * bool(columns.covariates)
+    said += [f"There were also random effects: {listed(others)}."] * bool(others)
+    said += ["Every component had an unstructured covariance matrix."] * (len(genetics.traits) > 1)
+    said.append("Heritability leaves out the variance that the covariates explain.")
+    return " ".join([*said, METHOD])
+
+
+def plots(genetics: Genetics) -> dict[str, Plot]:
+    caption = "Each part's share of the variance. Lines are 95% intervals of the heritability."
+    drawn = {"components": Plot(partial(_components, genetics), caption)}
+    if "genetic_correlation" in genetics.blocks:
+        drawn["correlations"] = Plot(partial(_correlations, genetics), "With 95% intervals.")
+    return drawn
+
+
+def _components(genetics: Genetics) -> "Figure":
+    from fitscape.display.style import COLOURS, INK, legend, panels, shortened
+
+    traits, names = genetics.traits, genetics.fit.names
+    figure, (panel,) = panels(1, height=1.0 + 0.36 * len(traits))
+    variances = genetics.blocks["variance"].estimates.value.reshape(len(names), -1)
+    shares, rows = variances / variances.sum(axis=0), np.arange(len(traits))
+    colours = [COLOURS[(k + 5) % len(COLOURS)] for k in range(len(names) - 1)] + ["#d9dcdf"]
+    key = [
+        (name, panel.barh(rows, own, 0.62, end - own, color=colour)[0])
+        for name, own, end, colour in zip(names, shares, shares.cumsum(0), colours, strict=True)
+    ]
+    h2 = genetics.blocks["heritability"].estimates
+    panel.hlines(rows, h2.lower, h2.upper, color=INK, linewidth=1)
+    panel.plot(h2.value, rows, "o", color=INK)
+    panel.set_yticks(rows, [shortened(trait, 24) for trait in traits])
+    panel.set(xlabel="Share of variance", xlim=(0, 1), ylim=(len(traits) - 0.5, -0.5))
+    legend(figure, [*key])
+    return figure
+
+
+def _correlations(genetics: Genetics) -> "Figure":
+    from fitscape.display.forest import forest
+
+    blocks = [genetics.blocks[f"{kind}_correlation"] for kind in ("genetic", "phenotypic")]
+    named = [Block(b.quantity, b.terms, b.quantity.split("_")[0], b.estimates) for b in blocks]
+    figure = forest({"Correlation": named})
+    figure.axes[0].set_xlim(-1.03, 1.03)
+    return figure

@@ -1,0 +1,1 @@
+"""The response to selection that a G matrix and gradients predict."""

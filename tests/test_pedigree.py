@@ -1,0 +1,93 @@
+"""fs.Pedigree: against R, against the tabular method, and as users really write one."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, reference, shared
+from numpy.testing import assert_allclose
+from twins import tabular_relationships
+
+import fitscape as fs
+
+DATA = ROOT / "tests/peer/simulated_relatives.csv"
+
+
+def written(*rows, columns=("id", "dam", "sire")):
+    return pd.DataFrame([row.split(",") for row in rows], columns=list(columns))
+
+
+def test_against_r():
+    theirs, pedigree = json.loads(DATA.with_suffix(".json").read_text()), fs.Pedigree(DATA)
+    assert_allclose(pedigree.inbreeding, theirs["inbreeding"], atol=1e-8)
+    assert pedigree.log_determinant == pytest.approx(theirs["log_determinant"])
+
+
+@pytest.mark.parametrize(
+    "name", ["gryphon_pedigree", "inbred_pedigree_simulated", "large_pedigree_simulated"]
+)
+def test_the_shared_pedigrees(name):
+    theirs, pedigree = reference(f"plasticity/{name}"), fs.Pedigree(shared(f"data/{name}.csv"))
+    F, Q = pedigree.inbreeding, pedigree.inverse
+    ours = {
+        "n": len(F),
+        "n_inbred": (F > 0).sum(),
+        "mean_inbreeding": F.mean(),
+        "max_inbreeding": F.max(),
+        "log_det_A": pedigree.log_determinant,
+        "a_inverse_nonzeros": (abs(Q.data) > 1e-12).sum(),
+        "a_inverse_trace": Q.trace(),
+        "a_inverse_sum": Q.sum(),
+        "a_inverse_sum_of_squares": Q.data @ Q.data,
+    }
+    assert_allclose(list(ours.values()), [theirs[k] for k in ours], 1e-9, 1e-10)
+    assert_allclose(F[list(theirs["inbreeding"])], list(theirs["inbreeding"].values()), 1e-9, 1e-10)
+
+
+def test_against_the_tabular_method(rng):
+    parents = np.array([rng.integers(max(i - 12, -1), i, 2) for i in range(120)])
+    parents[rng.random(parents.shape) < 0.1] = -1
+    table = pd.DataFrame(
+        np.column_stack([np.arange(120), parents]) + 1, columns=["id", "dam", "sire"]
+    )
+    pedigree, A = fs.Pedigree(table.sample(frac=1, random_state=1)), tabular_relationships(parents)
+    order = pedigree.ids.astype(int) - 1
+    A = A[np.ix_(order, order)]
+    assert (parents[:, 0] == parents[:, 1]).sum() > 5
+    assert_allclose(pedigree.inbreeding, A.diagonal() - 1, atol=1e-12)
+    assert_allclose(pedigree.inverse @ A, np.eye(120), atol=1e-9)
+    root = pedigree._descent @ np.eye(120)
+    assert_allclose(root @ root.T, A, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        written("9,3,4", "3,1,2", "4,1,2", "1,,", "2,,"),
+        written("9,3,4", "3,1,2", "4,1,2", "1,NA,0", "2,*,unknown", "3,1,2", ",,"),
+        written("9,3.0,4.0", "3,1,2", "4,1,2", columns=("Animal", "Mother", "Father")),
+        written("9,3,4", "003,1,2", "004,1,2", "001,0,0", "002,0,0"),
+        written("9,3,4", "3,0,2", "4,0,2", "0,,", "2,,"),
+    ],
+)
+def test_as_users_write_it(table):
+    F = fs.Pedigree(table).inbreeding
+    assert (len(F), F["9"], F.sum()) == (5, 0.25, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (["a,c,", "b,a,", "c,,b", "d,a,b"], "'a', 'b' and 'c' would be among their own ancestors"),
+        (["a,a,"], "'a' would be among its own"),
+        (["a,x,y", "b,x,y", "a,x,z"], "'a' has different parents in row 2 .* and row 4"),
+        (["A1,,", "b,a1,"], "'a1' in row 3 .* only in letter case"),
+        (["0,,", "a,0,0"], "'0' is both parents in row 3"),
+        (["a,X,X", "b,X,X", "c,a,b"], "may be a code for unknown"),
+        ([",a,b"], "no id in row 2"),
+    ],
+)
+def test_refusals(rows, message):
+    with pytest.raises(fs.DataError, match=message):
+        fs.Pedigree(written(*rows))
