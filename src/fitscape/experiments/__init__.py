@@ -1,0 +1,1 @@
+"""Selection experiments: what the response says about genetic architecture."""

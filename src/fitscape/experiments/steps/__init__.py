@@ -1,0 +1,1 @@
+"""The whole analysis of a selection experiment: scale, trends and mechanisms."""

@@ -1,0 +1,216 @@
+"""The three steps in words and tables."""
+
+import numpy as np
+import pandas as pd
+
+from fitscape.display.account import Account, Grid, Row, beside, figure, interval
+from fitscape.display.tidy import HEADERS
+from fitscape.engine.response import recursion as r
+from fitscape.experiments.account import (
+    on_data,
+    on_errors,
+    parameter_headers,
+    parameter_rows,
+    projection_grids,
+)
+from fitscape.experiments.meanings import meanings, on_drift, stated, troubles
+from fitscape.experiments.realised import headline
+from fitscape.experiments.steps.findings import (
+    ALL,
+    CANALIZATION,
+    CLEAR,
+    ORDINARY,
+    Findings,
+)
+from fitscape.tables.wording import listed
+
+
+def account(found: Findings, projected: pd.DataFrame | None) -> Account:
+    experiment, bonus = found.experiment, found.scales["bonus"].abs().max() > 0.5
+    how = "allowing for drift" if found.allows_drift else "as in the paper"
+    scale_caption = (
+        f"AIC above the best, {how}" + ", less the bonus from converting summaries" * bonus
+    )
+    tables = [
+        _realised(found),
+        _crossed("Table 1. Scales", found.scales, "Scale", scale_caption),
+        _crossed("Table 2. Trends", found.trends, "Lines", f"AIC above the best in its row, {how}"),
+        _ranking(found),
+        _estimates(found, "Table 3. Mechanisms", canalized=False),
+        _estimates(found, "Table 4. Canalization", canalized=True),
+        *projection_grids(projected),
+    ]
+    said = [*_on_heritability(found), _on_scale(found), _on_trends(found), *_on_mechanisms(found)]
+    title = f"Response of {experiment.trait} to selection"
+    return Account(title, experiment.subtitle, said, tables, _methods(found))
+
+
+def _on_heritability(found: Findings) -> list[str]:
+    said, table = [], found.realised
+    if len(table):
+        h2, error, low, high = table.loc[headline(table)].to_numpy()[:4]
+        ends = f" (95% interval {interval(low, high, error)})" * bool(np.isfinite(error))
+        said.append(f"Realised heritability is {beside(h2, error)}{ends}.")
+    if found.baseline.curvature.status.get(r.A1) != "ridge":
+        said.append(
+            "Allowing for its loss to drift and the Bulmer effect, the founders' additive "
+            f"variance is {stated(found.baseline, r.A1)}."
+        )
+    return [" ".join(said)] * bool(said)
+
+
+def _on_scale(found: Findings) -> str:
+    leads, scale = found.leads, found.scale
+    if found.asked_scale:
+        return f"Scale: {scale}, as asked. The {leads.idxmin()} scale fits best."
+    if scale == "original":
+        return "Scale: no other is clearly better than the original, which is kept."
+    said = f"Scale: {scale} fits best, by {leads['original']:,.1f} in AIC over the original."
+    return said + f" Mechanisms are fitted on the {found.mechanism_scale} scale." * (
+        found.mechanism_scale != scale
+    )
+
+
+def _on_trends(found: Findings) -> str:
+    delta = found.trends["delta_aic"][ALL]
+    if len(delta) == 1:
+        return "Trends: there are too few generations to describe one."
+    if delta["constant"] < 4:
+        return "Trends: the variances do not detectably change."
+    trend = str(delta.index[delta < 2][0])
+    change = [s for s in meanings(found.by_trend[ALL, trend]) if s.startswith("By the last")]
+    said = f"Trends: the variances change, and {trend} describes it, {delta['constant'] - delta[trend]:,.1f}"
+    return " ".join([f"{said} better in AIC than no change.", *change])
+
+
+def _on_mechanisms(found: Findings) -> list[str]:
+    best, delta = found.best, found.mechanisms["delta_aic"].sort_values()
+    said = (
+        f"Mechanisms: {best} ranks first, with {found.mechanisms['weight'][best]:.0%} of the weight"
+    )
+    if best in ORDINARY:
+        said += ". Nothing beyond drift and the Bulmer effect is called for."
+    elif found.lead < CLEAR:
+        said += (
+            f", but its lead of {found.lead:.1f} in AIC over drift and the Bulmer effect often "
+            "arises by chance among so many models."
+        )
+    else:
+        said += f", and leads drift and the Bulmer effect by {found.lead:,.1f} in AIC."
+    if rivals := [str(name) for name in delta.index[delta < 2] if name != best]:
+        said += f" It cannot be told from {listed(rivals, most=4, last='or')}."
+    fit = found.by_mechanism[best]
+    return [f"{said} In that model, on the {fit.model.scale} scale:", *meanings(fit)]
+
+
+def _realised(found: Findings) -> Grid:
+    rows = [
+        Row([str(name), beside(h2, se), beside(se, se), interval(low, high, se), beside(ratio, se)])
+        for name, (h2, se, low, high, _, ratio) in zip(
+            found.realised.index, found.realised.to_numpy(), strict=True
+        )
+    ]
+    caption = (
+        "The slope of the mean on the summed selection differentials, and the ratio of their "
+        "totals. Within generations, shifts that the lines share cancel."
+    )
+    return Grid("Realised heritability", ["Line", *HEADERS, "Ratio"], rows, caption)
+
+
+def _crossed(title: str, table: pd.DataFrame, label: str, caption: str) -> Grid:
+    names, trends = (list(dict.fromkeys(table.index.get_level_values(k))) for k in (0, 1))
+    cells = {
+        key: f"{ours:,.1f} ({paper:,.1f})"
+        for key, ours, paper in zip(
+            table.index, table["delta_aic"], table["paper_delta_aic"], strict=True
+        )
+    }
+    rows = [Row([name, *(cells.get((name, trend), "-") for trend in trends)]) for name in names]
+    heading = f"{title}: AIC above the best (and by the paper's method)"
+    return Grid(heading, [label, *trends], rows, f"{caption}. In brackets, with no correction.")
+
+
+def _ranking(found: Findings) -> Grid:
+    table = found.mechanisms.sort_values("delta_aic", kind="stable")
+    constant = found.mechanisms["aic"]["constant"]
+    rows = [
+        Row(
+            [
+                str(name),
+                f"{own['delta_aic']:,.1f}",
+                f"{own['weight']:.2f}",
+                f"{own['df']:.0f}",
+                f"{own['aic'] - constant:,.1f}",
+            ],
+            name == found.best,
+        )
+        for name, own in table.iterrows()
+    ]
+    headers = ["Model", "AIC above best", "Weight", "Parameters", "Paper's AIC"]
+    caption = "The paper's AIC ignores drift of the means, and is counted from the constant model."
+    return Grid("Ranking of mechanisms", headers, rows, caption)
+
+
+def _estimates(found: Findings, title: str, *, canalized: bool) -> Grid:
+    rows = []
+    for name, fit in found.by_mechanism.items():
+        if (name in CANALIZATION) == canalized:
+            own = parameter_rows(fit)
+            blanks = [""] * (len(own[0]) - 3)
+            own += [["Ne", beside(Ne, np.nan), "fixed", *blanks] for Ne in fit.model.fixed.values()]
+            rows += [Row([name * (not k), *row], name == found.best) for k, row in enumerate(own)]
+    headers = ["Model", *parameter_headers(found.baseline)]
+    return Grid(title, headers, rows, f"On the {found.mechanism_scale} scale.", 2, brief=False)
+
+
+def cautions(found: Findings) -> list[str]:
+    notes = [*found.experiment.notes, *on_drift(found.baseline)]
+    notes += [f"{reason} It was left out." for reason in found.left_out.values()]
+    if found.shifts:
+        notes.append(
+            "The means scatter more than sampling and drift explain, so the rankings also allow "
+            "for an environmental shift in each generation of each line."
+        )
+    for scale, bonus in found.scales["bonus"].groupby("scale").first().items():
+        if abs(bonus) > 0.5:
+            notes.append(
+                f"Converting summaries gives the {scale} scale {2 * bonus:,.1f} in AIC whatever "
+                "the trait's distribution, and that was taken off. Individual records would also "
+                "let skew count."
+            )
+    if found.experiment.source.guessed:
+        notes.append("Where the breeders' variance is not given, truncation selection was assumed.")
+    if found.experiment.lengths.max() < 10:
+        notes.append("With under ten generations, mechanisms can seldom be told apart.")
+    ridges = [
+        name for name, fit in found.by_mechanism.items() if "ridge" in fit.curvature.status.values()
+    ]
+    if ridges:
+        notes.append(f"Some parameters are on a ridge, and not estimated, in {listed(ridges)}.")
+    return notes + [f"In {found.best}: {note}" for note in troubles(found.by_mechanism[found.best])]
+
+
+def _methods(found: Findings) -> str:
+    said = [
+        on_data(found.experiment),
+        f"We compared {listed(found.leads.index)} scales by AIC (Akaike 1974), described trends in "
+        f"the variances on the {found.scale} scale, and fitted {len(found.by_mechanism)} "
+        f"mechanistic models on the {found.mechanism_scale} scale, "
+        f"{'all' if found.bulmer else 'some'} with linkage disequilibrium as in Bulmer (1971).",
+    ]
+    if found.scales["bonus"].any():
+        said.append(
+            "Summaries were converted to transformed scales by their moments, and what that adds "
+            "to the log-likelihood of a saturated model was subtracted."
+        )
+    source = "the drift model's estimate" if found.Ne is None else figure(found.Ne)
+    said.append(f"For finite loci, mutation and canalization, Ne was fixed at {source}.")
+    said.append(on_errors(found.baseline))
+    if found.allows_drift:
+        said.append(
+            "Models were ranked by that likelihood"
+            + ", with environmental shifts" * found.shifts
+            + ", with Ne free" * (found.Ne is None)
+            + ". The errors of realised heritability allow for accumulated drift (Hill 1972)."
+        )
+    return " ".join(said)
