@@ -16,6 +16,10 @@ from fitscape.tables.errors import (
 if TYPE_CHECKING:
     from fitscape import simulate
     from fitscape.display.result import Result
+    from fitscape.experiments.analysis import response_model
+    from fitscape.experiments.result import ResponseModel
+    from fitscape.experiments.steps.analysis import response
+    from fitscape.experiments.steps.result import Response
     from fitscape.models.aster.analysis import aster
     from fitscape.models.aster.result import Aster
     from fitscape.models.bootstrap import Bootstrap
@@ -73,6 +77,8 @@ __all__ = [
     "Pedigree",
     "Power",
     "ReactionNorms",
+    "Response",
+    "ResponseModel",
     "Result",
     "Stage",
     "Surface",
@@ -90,6 +96,8 @@ __all__ = [
     "power",
     "reaction_norms",
     "read_table",
+    "response",
+    "response_model",
     "simulate",
     "surface",
 ]
@@ -110,6 +118,8 @@ _HOMES = {
     "LifeHistory": "models.life.history",
     "Mixed": "models.mixed.result",
     "Optimum": "selection.surface.optimum",
+    "Response": "experiments.steps.result",
+    "ResponseModel": "experiments.result",
     "Result": "display.result",
     "Pedigree": "models.random.pedigree",
     "Power": "planning.power.result",
@@ -129,6 +139,8 @@ _HOMES = {
     "power": "planning.power.analysis",
     "reaction_norms": "variation.norms.analysis",
     "read_table": "tables.reading",
+    "response": "experiments.steps.analysis",
+    "response_model": "experiments.analysis",
     "surface": "selection.surface.analysis",
 }
 
