@@ -4,6 +4,7 @@ Each returns a pandas table whose `attrs` hold `simulated=True` and the `truth`.
 """
 
 from fitscape.simulate.groups import heterogeneity
+from fitscape.simulate.lines import response
 from fitscape.simulate.lives import aster
 from fitscape.simulate.norms import reaction_norms
 from fitscape.simulate.records import mixed
@@ -19,5 +20,6 @@ __all__ = [
     "heterogeneity",
     "mixed",
     "reaction_norms",
+    "response",
     "surface",
 ]
