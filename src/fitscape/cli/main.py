@@ -10,7 +10,7 @@ from pathlib import Path
 from cyclopts import App, CycloptsError, Parameter
 
 from fitscape._version import __version__
-from fitscape.cli import groups, inheritance, lives, models, norms, power, selection
+from fitscape.cli import experiments, groups, inheritance, lives, models, norms, power, selection
 from fitscape.tables.errors import FitscapeError
 
 app = App(
@@ -30,6 +30,8 @@ app.command(lives.aster, sort_key=6)
 app.command(norms.reaction_norms, sort_key=7)
 app.command(inheritance.animal_model, sort_key=7.1)
 app.command(inheritance.forecast, sort_key=7.2)
+app.command(experiments.response, sort_key=7.5)
+app.command(experiments.response_model, sort_key=7.6)
 app.command(models.mixed, sort_key=8)
 app.command(models.compare, sort_key=9)
 app.command(power.power, sort_key=10)
