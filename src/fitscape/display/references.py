@@ -7,6 +7,8 @@ _PAPERS = {
     "and sexual selection: theory. Evolution 38:709–719.",
     "Bates et al. 2015": "Bates, D., M. Mächler, B. Bolker, and S. Walker. 2015. Fitting linear "
     "mixed-effects models using lme4. Journal of Statistical Software 67(1):1–48.",
+    "Bulmer 1971": "Bulmer, M. G. 1971. The effect of selection on genetic variability. American "
+    "Naturalist 105:201–211.",
     "Chevin et al. 2015": "Chevin, L.-M., M. E. Visser, and J. Tufto. 2015. Estimating the "
     "variation, autocorrelation, and environmental sensitivity of phenotypic selection. Evolution "
     "69:2319–2332.",
@@ -31,6 +33,8 @@ _PAPERS = {
     "numerator relationship matrix used in prediction of breeding values. Biometrics 32:69–83.",
     "Hereford et al. 2004": "Hereford, J., T. F. Hansen, and D. Houle. 2004. Comparing strengths "
     "of directional selection: how strong is strong? Evolution 58:2133–2143.",
+    "Hill 1972": "Hill, W. G. 1972. Estimation of realised heritabilities from selection "
+    "experiments. I. Divergent selection. Biometrics 28:747–765.",
     "Hoerl and Kennard 1970": "Hoerl, A. E., and R. W. Kennard. 1970. Ridge regression: biased "
     "estimation for nonorthogonal problems. Technometrics 12:55–67.",
     "Houle and Meyer 2015": "Houle, D., and K. Meyer. 2015. Estimating sampling error of "
@@ -48,6 +52,8 @@ _PAPERS = {
     "applied to brain:body size allometry. Evolution 33:402–416.",
     "Lande and Arnold 1983": "Lande, R., and S. J. Arnold. 1983. The measurement of selection on "
     "correlated characters. Evolution 37:1210–1226.",
+    "Le Rouzic et al. 2011": "Le Rouzic, A., D. Houle, and T. F. Hansen. 2011. A modelling "
+    "framework for the analysis of artificial-selection time series. Genetics Research 93:155–173.",
     "Liu 2001": "Liu, J. S. 2001. Monte Carlo strategies in scientific computing. Springer, New "
     "York.",
     "MacKinnon and White 1985": "MacKinnon, J. G., and H. White. 1985. Some heteroskedasticity-"
