@@ -85,7 +85,8 @@ def _named(given: tuple[Fitted | Mapping[str, Fitted], ...]) -> dict[str, Fitted
     fits = {name: fit for name, fit in named.items() if isinstance(fit, Fitted)}
     if len(fits) < max(len(named), 2):
         raise OptionError(
-            "compare takes two or more results of mixed or of aster, or one dictionary of them."
+            "compare takes two or more results of mixed or of aster or of response_model, or one "
+            "dictionary of them."
         )
     return fits
 
@@ -95,6 +96,10 @@ def _kind(named: dict[str, Fitted]) -> Any:
     kinds = {type(fit).__name__.lower() for fit in named.values()}
     if "surface" in kinds:
         raise OptionError("A surface compares its own shapes by AIC. Print it, or see its fits.")
+    if kinds == {"responsemodel"}:  # of a higher layer, so the fit names its module
+        return import_module(next(iter(named.values()))._compared_by)  # type: ignore[attr-defined]
+    if "responsemodel" in kinds:
+        raise OptionError("A response model can only be compared with others. Give one kind.")
     if len(kinds) > 1:
         raise OptionError("A mixed model and an aster model cannot be compared. Give one kind.")
     return import_module(f"fitscape.models.comparison.{kinds.pop()}")
