@@ -32,7 +32,7 @@ def power(
     Parameters
     ----------
     study
-        gradients, episodes, surface, heterogeneity, mixed, aster or reaction-norms.
+        The kind of study, named like its subcommand: gradients, mixed, aster and so on.
     replicates
         The number of simulated studies for each combination.
     alpha
@@ -65,11 +65,13 @@ def power(
     given: dict[str, Any] = {"replicates": replicates, "alpha": alpha, "seed": seed}
     given |= {"n_jobs": n_jobs, "checkpoint": checkpoint, "scheduler": scheduler}
     for flag, texts in design.items():
-        keyword, _, entry = flag.partition(".")
-        values = Several(fs.LifeHistory(t) if keyword == "life" else _value(t) for t in texts)
-        earlier = given.get(keyword := keyword.replace("-", "_"))
-        entries = earlier if isinstance(earlier, dict) else {}
-        given[keyword] = entries | {entry: values} if entry else values
+        keyword = flag.replace("-", "_")
+        if all("=" in text for text in texts):
+            entries = given[keyword] = {}
+            for entry, _, text in (text.rpartition("=") for text in texts):
+                entries.setdefault(entry, []).append(_value(text))
+        else:
+            given[keyword] = Several(map(fs.LifeHistory if keyword == "life" else _value, texts))
     Files(out or [], figure).run(Path(), lambda _: fs.power(study, **given))
 
 

@@ -111,6 +111,7 @@ def from_result(result: Aster) -> Study:
         "with new random effects and life histories, and was fitted in the same way. "
         f"{overriding.TURNING} {_TESTS}",
         main=overriding.main_terms(names, fitted.variances),
+        notes=overriding.cautions(defaults),
         data=fingerprint(
             *(fit.y, structure.lives.root, structure.offset, *(part.columns for part in parts)),
             *(structure.conditional, expected, overriding.of_groupings(fitted.variances)),

@@ -21,9 +21,10 @@ from fitscape.planning.power.study import (
     named,
     number,
 )
-from fitscape.selection.heterogeneity.analysis import _optimum, heterogeneity
+from fitscape.selection.heterogeneity.analysis import heterogeneity
 from fitscape.selection.heterogeneity.differences import Differences, differences
 from fitscape.selection.heterogeneity.models import ByMixed
+from fitscape.selection.heterogeneity.optimum import moving_optimum
 from fitscape.selection.heterogeneity.result import Heterogeneity
 from fitscape.selection.heterogeneity.setting import Setting
 from fitscape.tables.errors import OptionError
@@ -51,7 +52,7 @@ def _analyse(table: pd.DataFrame, design: Mapping[str, Any]) -> dict[str, Figure
     plan, fitter = setting.rows.plan, setting.fitter
     fits = {k: fitter.fit(plan.models()[k]) for k in (plan.pooled, plan.level, "quadratic")}
     figures = _tests(setting.differences(fits), design["level_sd"], design["optimum_sd"])
-    if optimum := _optimum(fitter, plan, fits, []):
+    if optimum := moving_optimum(fitter, plan, fits, []):
         truth = [design["optimum"], design["optimum_sd"], design["width"]]
         figures |= named("optimum", optimum.names, optimum.estimates, truth)
     return figures
@@ -70,13 +71,12 @@ def from_result(result: Heterogeneity) -> Study:
     rows, plan = found.rows, found.rows.plan
     pooled, level = found.fits[plan.pooled], found.fits[plan.level]
     fitted = found.varying or level
-    if rows.cluster or not (
+    if not (
         isinstance(pooled, ByMixed) and isinstance(level, ByMixed) and isinstance(fitted, ByMixed)
     ):
         raise OptionError(
-            "power cannot simulate heterogeneity with a life history, or with a random term of 20 "
-            f"or more levels. Give it result.fits['{plan.varying}'], for the power of that "
-            "model's variances."
+            "power cannot simulate heterogeneity with a life history. Give it "
+            f"result.fits['{plan.varying}'], for the power of that model's variances."
         )
     z = (plan.x - plan.x.mean(axis=1, keepdims=True)) / plan.x.std(axis=1, ddof=1, keepdims=True)
     columns = np.vstack([np.ones(z.shape[1]), z, (z**2 - 1) / 2])
@@ -111,6 +111,6 @@ def from_result(result: Heterogeneity) -> Study:
         f"in their {groups:,} groups. On the scale of the link, each group departed from the "
         "fitted common curve by a normal level, slope and curvature, drawn afresh, for traits in "
         f"SDs. {_TESTS}",
-        data=fingerprint(plan.x, rows.W, codes, level.layout.X, rows.family, rows.blocks),
+        data=fingerprint(plan.x, rows.W, codes, level.layout.X, rows.family, list(rows.random)),
         effects=_SPREADS,
     )

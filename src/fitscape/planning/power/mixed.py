@@ -27,6 +27,7 @@ _TESTS = (
     "Coefficients were tested by Student's t with Satterthwaite's degrees of freedom "
     f"(Satterthwaite 1946). {variance_tests.IN_WORDS}"
 )
+_POISSON = 1e10  # a size that stands for infinity
 # The simulator's keywords, by the fit's names for them.
 _KEYWORDS = {
     "coefficient[x]": "slope",
@@ -84,7 +85,7 @@ def from_result(result: Mixed) -> Study:
     defaults: dict[str, Any] = {"coefficients": overriding.finite(names, beta)}
     defaults |= overriding.fitted_variances(fitted.variances)
     if model.family == "negative_binomial":
-        defaults["size"] = 1 / max(float(fit.spread(None)), 1e-11)
+        defaults["size"] = 1 / max(float(fit.spread(None)), 0.1 / _POISSON)
     scaled = fit.scaled if fit.scaled.recession is None else Scaled.of(model)
     reduced = _reduced(fitted)
 
@@ -95,7 +96,8 @@ def from_result(result: Mixed) -> Study:
         eta = model.offset + fit.fixed_part(columns) + change @ columns
         usual = replace(fit.distribution(), spread=_spread(fit, wanted))
         truth = overriding.truths(names, beta + change, fitted.variances, wanted)
-        truth |= {f"size[{model.response}]": wanted["size"]} if "size" in wanted else {}
+        if wanted.get("size", _POISSON) < _POISSON:
+            truth[f"size[{model.response}]"] = wanted["size"]
 
         def replicate(rng: np.random.Generator) -> dict[str, Figures]:
             added = random.on_rows(random.placed, random.draw(rng)).values()
@@ -113,6 +115,7 @@ def from_result(result: Mixed) -> Study:
         f"Each had the {result.n:,} rows of the model {model.formula}, with new random effects and "
         f"responses, and was fitted in the same way. {overriding.TURNING} {_TESTS}",
         main=overriding.main_terms(names, fitted.variances),
+        notes=overriding.cautions(defaults),
         data=fingerprint(
             *(model.y, columns, model.trials, model.offset, residual, model.family),
             *(result.method, result.quadrature, overriding.of_groupings(fitted.variances)),

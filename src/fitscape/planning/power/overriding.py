@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def change_of(
     change = np.array(
         [wanted[k] - b if k in wanted else 0 for k, b in zip(names, fitted, strict=True)]
     )
-    is_intercept = np.array([name.endswith("(Intercept)") for name in names])
+    is_intercept = np.array([name.endswith("(Intercept)") for name in names], bool)
     free = is_intercept & (change == 0)
     change[free] = np.linalg.lstsq(means[free].T, -(change * ~is_intercept) @ means)[0]
     return change
@@ -114,6 +115,14 @@ def truths(
         if e.i != e.j and {(e.term, e.i), (e.term, e.j)} <= varies:
             truth[f"correlation[{e.name}]"] = wanted["correlations"][e.name]
     return truth
+
+
+def cautions(defaults: Mapping[str, Any]) -> list[str]:
+    stuck = [name for name, r in defaults.get("correlations", {}).items() if abs(r) > 0.999]
+    return [
+        f"The fit put the correlation {quoted(stuck)} at 1 or -1, which is where its search "
+        "stopped and no guide to the truth. Unless correlations was given, it was simulated so."
+    ] * bool(stuck)
 
 
 def main_terms(names: Sequence[str], fitted: Variances | None) -> list[str]:

@@ -75,7 +75,8 @@ class Run:
 
         orders, (backend, configured) = self._orders(), get_active_backend()
         n_jobs = self.runner.n_jobs or configured
-        if n_jobs is None and cluster is None and isinstance(backend, LokyBackend):
+        is_local = cluster is None and isinstance(backend, LokyBackend)
+        if is_local and n_jobs is None:
             for done, order in enumerate(orders):
                 parcel = order()
                 yield parcel
@@ -84,7 +85,9 @@ class Run:
                     break
         if not self.owed:
             return
-        pool = Parallel(n_jobs or -1, cluster, return_as="generator_unordered", batch_size=1)
+        # The workers of a run that was killed would otherwise linger for five minutes.
+        idle = {"idle_worker_timeout": 10} if is_local else {}
+        pool = Parallel(n_jobs or -1, cluster, "generator_unordered", batch_size=1, **idle)
         try:
             yield from pool(delayed(order)() for order in orders)
         except BrokenExecutor:

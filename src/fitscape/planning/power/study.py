@@ -1,6 +1,7 @@
 """What `power` needs to know of a kind of study.
 
-Each kind has one module, with `by_name() -> Study` and `from_result(result) -> Study`.
+Each kind has one module, with `by_name() -> Study`; and `from_result(result) -> Study`, if it is in
+RESULTS.
 """
 
 import hashlib
@@ -8,12 +9,14 @@ import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
+from importlib.util import find_spec
 from math import nan
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from fitscape import simulate
 from fitscape._arrays import Floats
 from fitscape.display.result import Result
 from fitscape.display.tidy import Block, Uncertain
@@ -21,11 +24,8 @@ from fitscape.tables.errors import OptionError
 from fitscape.tables.options import one_of
 from fitscape.tables.wording import listed
 
-# Each is also the name of its module, which is loaded only when it is asked for.
-KINDS = (
-    *("gradients", "episodes", "surface", "heterogeneity", "mixed", "aster", "reaction_norms"),
-    "animal_model",
-)
+# Each simulator has a module here of the same name, which is loaded only when it is asked for.
+KINDS = tuple(name for name in simulate.__all__ if find_spec(f"{__package__}.{name}"))
 RESULTS = {
     "Gradients": "gradients",
     "Surface": "surface",
@@ -78,18 +78,15 @@ class Study:
 
 def find(study: object) -> Study:
     """By its name, or from a fitted result."""
-    found: Study
     if isinstance(study, str):
-        found = _module(one_of("study", study.replace("-", "_"), KINDS)).by_name()
-    elif isinstance(study, Result) and type(study).__name__ in RESULTS:
-        found = _module(RESULTS[type(study).__name__]).from_result(study)
-    else:
-        raise OptionError(
-            f"power cannot simulate from this {type(study).__name__}. Give the name of a kind of "
-            f"study ({listed(KINDS, last='or')}), or a result of "
-            f"{listed(RESULTS.values(), last='or')}."
-        )
-    return found
+        return cast(Study, _module(one_of("study", study.replace("-", "_"), KINDS)).by_name())
+    if isinstance(study, Result) and type(study).__name__ in RESULTS:
+        return cast(Study, _module(RESULTS[type(study).__name__]).from_result(study))
+    raise OptionError(
+        f"power cannot simulate from this {type(study).__name__}. Give the name of a kind of "
+        f"study ({listed(KINDS, most=20, last='or')}), or a result of "
+        f"{listed(RESULTS.values(), last='or')}."
+    )
 
 
 def _module(kind: str) -> Any:
