@@ -1,6 +1,7 @@
 """Whole processes: the time to start, and time and memory at scale."""
 
 import json
+import math
 import os
 import sys
 import tempfile
@@ -38,14 +39,14 @@ def start_up():
         yield line("the first fitscape mixed, which compiles", time.perf_counter() - start, 30)
 
 
-def scale(case, sizes, limit):
+def scale(case, sizes, limit, most_growth=12):
     """Each size runs in a process of its own, whose peak memory is then that of the analysis."""
     runs = [json.loads(output(sys.executable, HERE / "scale.py", case, str(n))) for n in sizes]
     growth = runs[1]["seconds"] / runs[0]["seconds"]
     yield (
         f"{runs[1]['seconds']:.1f} s and {runs[1]['gigabytes']:.2f} GB (limit {limit}); "
-        f"{growth:.1f} times the time of a tenth the size (limit 12)",
-        runs[1]["gigabytes"] <= limit and growth <= 12,
+        f"{growth:.1f} times the time of a tenth the size (limit {most_growth})",
+        runs[1]["gigabytes"] <= limit and growth <= most_growth,
     )
 
 
@@ -55,5 +56,7 @@ WORKLOADS = {
     "many_traits": lambda: scale("traits", (2_000, 20_000), limit=1),
     "million_in_groups": lambda: scale("groups", (100_000, 1_000_000), limit=2),
     "million_on_a_surface": lambda: scale("surface", (100_000, 1_000_000), limit=4),
+    # A pedigree forces fill, so its time has no limit.
+    "many_animals": lambda: scale("animals", (10_000, 100_000), 2, math.inf),
     "million_lives": lambda: scale("lives", (100_000, 1_000_000), limit=2),
 }

@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pandas as pd
 from aster import LAYERS, NINE_STAGES, YEARS
+from timing import collected
 
 import fitscape as fs
 
@@ -44,11 +45,20 @@ def many_lives(n):
     return lambda: fs.aster(table, NINE_STAGES, effects).std_errors
 
 
+def many_animals(n):
+    """The oldest of a large pedigree, all recorded."""
+    table = pd.read_csv(collected("large_pedigree_simulated")).head(n)
+    pedigree, noise = fs.Pedigree(table), np.random.default_rng(1).normal(size=(2, n, 1))
+    table["y"] = (pedigree._descent @ noise[0] + noise[1])[:, 0]
+    return lambda: fs.animal_model(table, "y", "id", pedigree).heritability
+
+
 if __name__ == "__main__":
     cases = {
         "rows": many_rows,
         "traits": many_traits,
         "groups": many_groups,
+        "animals": many_animals,
         "lives": many_lives,
         "surface": many_on_a_surface,
     }

@@ -94,6 +94,36 @@ def test_real_differences_are_found_in_every_kind_of_study(kind):
     assert result.tests["shape_bootstrap"].p_value < 0.06
 
 
+def test_a_random_effect_that_holds_the_groups_hides_nothing():
+    table = fs.simulate.heterogeneity(40, 80, optimum_sd=1.5, seed=1)
+    result = analysed(table.assign(site=table.index // 160), "fitness", random="site")
+    assert max(result.tests[name].p_value for name in ("level", "shape")) < 0.001
+
+
+def test_a_few_plots_in_each_group_still_test_the_level():
+    table = fs.simulate.heterogeneity(6, 150, level_sd=1.5, seed=1)
+    result = analysed(table.assign(plot=table.index // 50), "fitness", random="plot")
+    assert result.tests["level"].p_value < 0.001
+
+
+def test_a_curve_that_only_rises_has_no_optimum():
+    table = fs.simulate.heterogeneity(6, 300, family="poisson", level=3, optimum=3.5, seed=1)
+    result = analysed(table, "fitness")
+    assert (len(pick(result, "optimum")), says(result, "beyond the bulk")) == (0, True)
+
+
+def test_straight_pieces_have_no_gamma():
+    assert analysed(degree=1).gradients.query("quantity == 'gamma'")["estimate"].isna().all()
+
+
+def test_amounts_that_differ_in_proportion(rng):
+    table = fs.simulate.heterogeneity(6, 200, seed=1)
+    sizes = np.repeat([0.5, 1, 3, 10, 30, 100], 200) * rng.gamma(8, 1 / 8, 1200)
+    result = analysed(table.assign(alive=sizes * np.exp(0.4 * table["trait"])))
+    assert result.tests["shape"].p_value > 0.05 > result.tests["shape_additive"].p_value
+    assert "only in proportion" in " ".join(repr(result).split())
+
+
 def test_a_life_of_one_stage_is_survival():
     life = fs.LifeHistory([fs.Stage("alive", "bernoulli")])
     first, second = analysed(), analysed(fitness=life)
@@ -129,8 +159,9 @@ def test_awkward_data(words):
         ({"where": "group == 'G1'"}, "has 1 level"),
         ({"fitness": "alive * (group == 'G1')"}, "no two groups"),
         ({"fitness": "trait > 0"}, "separation"),
+        ({"trait": "environment"}, "does not vary within any group"),
         ({"random": "group"}, "marks the groups"),
-        ({"df": 1}, "df must be"),
+        ({"df": 1}, "cannot be below degree"),
         ({"folds": "flod"}, "Did you mean 'fold'"),
     ],
 )

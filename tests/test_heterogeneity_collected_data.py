@@ -111,7 +111,7 @@ def test_the_fluctuating_optimum():
         shared(birds), "offspring", "z", "year", family="poisson", replicates=0
     )
     wanted = [theirs[name] for name in ("mean_optimum", "sd_optimum", "width")]
-    assert_allclose(pick(result, "optimum"), wanted, rtol=0.002)
+    assert_allclose(pick(result, "optimum_ml"), wanted, rtol=0.002)
     formula = "offspring ~ 0 + C(year) + z + I(z^2) + (0 + z | year)"
     fit = fs.mixed(shared(birds), formula, family="poisson")
     assert fit.loglik == pytest.approx(theirs["loglik"], abs=1e-4)

@@ -31,8 +31,12 @@ def equal_shapes(seed, groups, kind):
     options = {"fitness": "fitness", "trait": "trait"}
     if kind == "proportional":
         table["fitness"] = rng.binomial(1, rng.uniform(0.5, 1, groups)[g] * expit(peak + 1))
-    elif kind == "families":
-        table["dam"] = dam = table.groupby([g, np.arange(n) // 10]).ngroup()
+    elif kind == "zeros":
+        alive = rng.binomial(1, rng.uniform(0.1, 0.9, groups)[g])
+        table["fitness"] = alive * rng.poisson(10 * np.exp(peak))
+    elif kind in ("families", "plots"):
+        size = 10 if kind == "families" else 60
+        table["dam"] = dam = table.groupby([g, np.arange(n) // size]).ngroup()
         table["trait"] = 0.7 * table["trait"] + 0.7 * rng.normal(size=n)[dam]
         shared = 0.6 * rng.normal(size=groups)[g] + 0.8 * rng.normal(size=n)[dam]
         table["fitness"] = rng.binomial(1, expit(1 - (table["trait"] - 0.5) ** 2 / 4.5 + shared))
@@ -100,6 +104,8 @@ FALSE_POSITIVES = {
         for words, kind, groups in (
             ("mortality blind to the trait", "proportional", 5),
             ("counts", "negative_binomial", 5),
+            ("counts, many of them zero", "zeros", 5),
+            ("20 plots within", "plots", 5),
             ("amounts", "gaussian", 5),
             ("families within", "families", 5),
             ("a life history", "life", 5),

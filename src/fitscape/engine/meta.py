@@ -29,8 +29,10 @@ def _variance_at(y: Floats, v: Floats, X: Floats, squares: float) -> float:
 def true_variance(y: Floats, v: Floats) -> Estimates:
     """Beyond the sampling variances `v` (Paule and Mandel 1982), with the Q-profile interval."""
     df, ones = len(y) - 1, np.ones((1, len(y)))
-    targets = (df, chdtri(df, 0.025), chdtri(df, 0.975))
-    value, lower, upper = (np.array([_variance_at(y, v, ones, float(q))]) for q in targets)
+    value, lower = (np.array([_variance_at(y, v, ones, float(q))]) for q in (df, chdtri(df, 0.025)))
+    # Groups that agree better than chance allows do not rule out all variance.
+    agreement = np.clip(_weighted(y, v, ones)[2] / df, 1e-12, 1)
+    upper = np.array([_variance_at(y, v, ones, float(agreement * chdtri(df, 0.975)))])
     return replace(Estimates.bare(value), lower=lower, upper=upper)
 
 

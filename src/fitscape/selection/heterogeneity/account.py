@@ -55,12 +55,20 @@ def _findings(found: Findings) -> list[str]:
         said.append(
             "That difference is spread along the trait: no one part of its range stands out."
         )
+    scale, on_link = list(found.differences.shapes.items())[-1]
+    if on_link.p_value < 0.05 <= shape.p_value:
+        said.append(
+            f"Shapes seem to differ on the {scale} scale, but that is explained if fitness differs "
+            "only in proportion. The models below, and their test, are on that scale."
+        )
     error, plan = found.validation.total(), found.rows.plan
     names = plan.pooled, plan.level, plan.varying
     if all(np.isfinite(error.get(name, np.nan)) for name in names):
         steps = [error[b] / error[a] - 1 for a, b in pairwise(names)]
         first, second = (
             f"{'raises' if step > 0 else 'lowers'} {what} by {abs(step):.1%}"
+            if abs(step) > 0.001
+            else f"hardly changes {what}"
             for step, what in zip(steps, ("the error in predicting fitness", "it"), strict=True)
         )
         said.append(f"A level for each group {first}, and then a shape for each {second}.")
@@ -80,6 +88,13 @@ def _findings(found: Findings) -> list[str]:
         said.append(
             f"Beta for {trait} {how} with {found.environment.name} "
             f"({plus_minus(e.value[0], e.std_error[0])} SE for each unit, {p_is(e.p_value[0])})."
+        )
+    varies = [e.lower[0] > 0 for e in found.variance_of_beta] + [
+        e.p_value[0] < 0.05 for e in found.trends
+    ]
+    if any(varies) and not shape.p_value < 0.05:
+        said.append(
+            "Beta can differ under one shape, since it also depends on a group's level and traits."
         )
     return said
 
@@ -147,7 +162,7 @@ def _gradients(found: Findings) -> list[Grid]:
                 if g in found.own
                 else ABSENT
             )
-            gamma = plus_minus(e.value[1 + k + j], e.std_error[1 + k + j])
+            gamma = plus_minus(e.value[1 + k + j], e.std_error[1 + k + j]).removesuffix(" ± -")
             rows.append(Row([name, *beta[:1] * (k > 1), f"{sizes[g]:,}", *beta[1::2], gamma, own]))
     headers = [
         "Group",
@@ -208,7 +223,7 @@ def _methods(found: Findings) -> str:
     said.append(
         "Differences in level and in shape were tested by score tests, each referred to a scaled "
         "chi-square (Satterthwaite 1946)"
-        + f", with variances from the scores of each {rows.cluster}" * bool(rows.cluster)
+        + ", allowing for the further random effects" * bool(rows.random)
         + "."
     )
     if len(found.differences.shapes) > 1:
@@ -240,6 +255,6 @@ def _methods(found: Findings) -> str:
     if found.optimum:
         said.append(
             "The optimum is from a quadratic with an intercept for each group, a random slope and "
-            "a common curvature (Chevin et al. 2015)."
+            "a common curvature (Chevin et al. 2015), by REML."
         )
     return " ".join(said)

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from fitscape._arrays import Floats, Ints
-from fitscape.display.account import figure
 from fitscape.engine.replicates import DEFAULT_SEED, MOST_REPLICATES, Runner
 from fitscape.models.bases import MOST_DF
 from fitscape.models.comparison.analysis import likelihood_ratio
@@ -19,9 +18,9 @@ from fitscape.selection.heterogeneity.differences import Rows
 from fitscape.selection.heterogeneity.findings import Environment, Findings
 from fitscape.selection.heterogeneity.fitting import Candidate
 from fitscape.selection.heterogeneity.models import Fitter
-from fitscape.selection.heterogeneity.plan import Plan, Terms
+from fitscape.selection.heterogeneity.optimum import moving_optimum
+from fitscape.selection.heterogeneity.plan import Plan
 from fitscape.selection.heterogeneity.result import Heterogeneity
-from fitscape.selection.heterogeneity.selection import MovingOptimum
 from fitscape.selection.heterogeneity.setting import Setting
 from fitscape.selection.heterogeneity.validation import Validation, random_folds
 from fitscape.selection.population import Scaling
@@ -32,7 +31,6 @@ from fitscape.tables.table import Table
 from fitscape.tables.wording import quoted, shown
 
 MOST_FOLDS = 100
-_CLEARLY_WORSE = 10  # in AIC
 _REPLICATES = 199
 
 
@@ -91,7 +89,7 @@ def heterogeneity(
         covariates=covariates,
         random=random,
     )
-    whole("df", df, whole("degree", degree, 1, 5), MOST_DF)
+    whole("df, which cannot be below degree,", df, whole("degree", degree, 1, 5), MOST_DF)
     whole("windows", windows, 2, MOST_DF)
     replicates = _REPLICATES if replicates is None else replicates
     if replicates != 0:
@@ -133,9 +131,15 @@ def heterogeneity(
         setting.differences(fits),
         joint,
         validation,
-        _optimum(fitter, plan, fits, notes),
+        moving_optimum(fitter, plan, fits, notes),
         climate,
     )
+    if found.unsteady:
+        names = np.array(rows.group.levels)[found.unsteady]
+        notes.append(
+            f"No gradients are taken from the curves of {quoted(names, most=30)}, whose slopes are "
+            "vaguer than their own least squares or at odds with it. A lower df may help."
+        )
     if climate and not found.trends:
         notes.append(
             f"There is no trend with {shown(climate.name)}: that needs three groups that have "
@@ -145,7 +149,7 @@ def heterogeneity(
 
 
 def _folds(table: Table, rows: Rows, folds: int | str, seed: int) -> Ints:
-    if not isinstance(folds, str):
+    if not isinstance(folds, str) or folds.replace(".", "").isdecimal():
         count = whole("folds", folds, 2, min(MOST_FOLDS, int(rows.units.max()) + 1))
         return random_folds(rows.units, rows.group.codes, count, seed)
     labels = as_labels(table, read(table, folds)).labels
@@ -206,28 +210,3 @@ def _fit_all(
             fit, falls[name] = fit.with_tests()
         fits[name] = fit
     return fits, falls
-
-
-def _optimum(
-    fitter: Fitter, plan: Plan, fits: dict[str, Candidate], notes: list[str]
-) -> MovingOptimum | None:
-    if len(plan.x) > 1 or plan.df < 2 or "quadratic" not in fits:
-        return None
-    each = replace(fitter, covariates=(*fitter.covariates, f"C({fitter.group})"))
-    slope = (f"I(({plan.traits[0]}) - ({plan.x.mean():.17g}))",)
-    try:
-        fit = each.fit(Terms(plan.parabola.fixed, slope, random_intercept=False))
-    except EstimationError:
-        return None
-    optimum = MovingOptimum.of(fit, fitter.family in ("poisson", "negative_binomial"))
-    if optimum and fits["quadratic"].result.aic > fits[plan.pooled].result.aic + _CLEARLY_WORSE:
-        x, (low, high) = plan.x[0], np.quantile(plan.x, [0.02, 0.98])
-        bulk = np.flatnonzero((low <= x) & (x <= high))
-        peak = x[bulk[fits[plan.level].curve(bulk).argmax()]]
-        if abs(peak - np.clip(optimum.estimates.value[0], low, high)) > x.std() / 2:
-            notes.append(
-                f"No moving optimum is given: it needs a parabola, which misses the spline's peak "
-                f"at {figure(peak)}."
-            )
-            return None
-    return optimum

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +15,6 @@ from fitscape.selection.heterogeneity.plan import Plan
 from fitscape.tables.labels import Labels
 
 SCALES = {"binomial": "logit", "gaussian": "additive", "aster": "canonical"}
-# A grouping with fewer levels is too few clusters, and gets an effect for each level instead.
 _FEWEST_CLUSTERS = 20
 
 
@@ -30,37 +30,46 @@ class Rows:
     random: dict[str, Labels]
 
     @cached_property
-    def cluster(self) -> str | None:
-        """The coarsest further grouping with enough levels."""
-        enough = {
-            k: len(v.levels) for k, v in self.random.items() if len(v.levels) >= _FEWEST_CLUSTERS
+    def nested(self) -> dict[str, int]:
+        """The further groupings that subdivide the groups, and their numbers of levels."""
+        counts = {name: len(labels.levels) for name, labels in self.random.items()}
+        return {
+            k: n for k, n in counts.items() if n == len(self.random[k].crossed(self.group).levels)
         }
-        return min(enough, key=enough.__getitem__, default=None)
+
+    @property
+    def cluster(self) -> str | None:
+        """The coarsest of them that has enough levels to keep whole."""
+        enough = [name for name, count in self.nested.items() if count >= _FEWEST_CLUSTERS]
+        return min(enough, key=self.nested.__getitem__, default=None)
 
     @property
     def units(self) -> Ints:
         return self.random[self.cluster].codes if self.cluster else np.arange(len(self.W))
 
-    @property
-    def blocks(self) -> list[str]:
-        """The further groupings with few levels."""
-        return [k for k, labels in self.random.items() if len(labels.levels) < _FEWEST_CLUSTERS]
-
     def each(self, columns: Floats, labels: Labels | None = None) -> sparse.csr_array:
         labels = labels or self.group
         return sparse.csr_array(by_group(columns, labels.codes, len(labels.levels)))
 
-    def null(self, mu: Floats, weights: Floats, N: sparse.csr_array) -> Null:
-        residuals, variance = self.W - mu, None
-        if self.cluster is None and self.family == "binomial":
+    def null(self, fit: Candidate, fixed: list[Any], sds: list[float], *, on_link: bool) -> Null:
+        """On the scale of the `fit`, or on the proportional one. `sds` are those of `random`."""
+        (mu, slope, _), n = fit.fitted(), len(self.W)
+        unit = 1.0 if on_link else slope.mean() / self.W.mean()
+        pairs = zip(self.random.values(), sds, strict=True)
+        random = [self.each(np.full((1, n), unit * sd), labels) for labels, sd in pairs]
+        N, count = sparse.hstack([*random, *fixed], format="csr"), sum(U.shape[1] for U in random)
+        added = fit.added(slice(None), slice(int(fit.layout.by_group), None))
+        if not on_link:
+            dispersion = np.mean((self.W - mu) ** 2) / self.W.mean()
+            mu, added = proportional(N, self.W, count, dispersion)
+            slope = mu
+        variance = None
+        if self.family == "binomial":
             # On the log scale a fitted chance can pass 1.
-            variance = mu * np.maximum(1 - mu, 0.02 * (weights is mu))
+            variance = mu * np.maximum(1 - mu, 0.02 * (not on_link))
             # A fitted curve lies closer to the rows than the true one.
-            variance *= len(mu) / max(len(mu) - len(self.plan.basis) - len(self.covariates), 1)
-        elif self.cluster is None and self.family in ("poisson", "negative_binomial"):
-            spare = len(mu) / max(len(mu) - N.shape[1], 1)
-            variance = mu + mu**2 * max((spare * residuals**2 - mu).sum() / (mu**2).sum(), 0)
-        return Null(N, residuals, weights, variance, self.units)
+            variance *= n / max(n - len(self.plan.basis) - len(self.covariates), 1)
+        return Null(N, count, added, self.W - mu, slope, variance)
 
 
 @dataclass(frozen=True)
@@ -79,25 +88,18 @@ class Differences:
 
 
 def differences(rows: Rows, pooled: Candidate, level: Candidate) -> Differences:
-    """The fits must hold no random effects but the groups' and the `blocks`."""
-    plan, ones = rows.plan, np.ones((1, len(rows.W)))
-    common = [sparse.csr_array(plan.basis.T), sparse.csr_array(rows.covariates.T)]
-    blocks = [rows.each(ones, rows.random[name]) for name in rows.blocks]
-    groups = rows.each(ones)
-    N = sparse.csr_array(sparse.hstack([*common, *blocks]))
-    mu, slope, _ = pooled.fitted()
-    if rows.family not in SCALES:
-        mu = slope = proportional(N, rows.W)
-    of_level = rows.null(mu, slope, N).test(groups)
+    plan, groups = rows.plan, rows.each(np.ones((1, len(rows.W))))
+    fixed = [sparse.csr_array(plan.basis.T), sparse.csr_array(rows.covariates.T)]
+    effects = level.restricted() if rows.random else None
+    sds = [effects.covariance(1 + t).item() ** 0.5 for t in range(len(rows.random)) if effects]
+    spare = max(min(rows.nested.values()) - groups.shape[1], 1) if rows.nested else None
+    has_scale = rows.family in SCALES
+    of_level = rows.null(pooled, fixed, sds, on_link=has_scale).test(groups, None, spare)
 
-    N = sparse.csr_array(sparse.hstack([N, groups]))
-    nulls = {"proportional": rows.null(mu := proportional(N, rows.W), mu, N)}
-    if rows.family in SCALES:
-        mu, slope, _ = level.fitted()
-        nulls[SCALES[rows.family]] = rows.null(mu, slope, N)
+    scales = {"proportional": False} | ({SCALES[rows.family]: True} if has_scale else {})
+    nulls = {k: rows.null(level, [*fixed, groups], sds, on_link=on) for k, on in scales.items()}
     Z = rows.each(plan.basis)
-    shapes = {scale: null.test(Z, plan.kernels) for scale, null in nulls.items()}
-
+    shapes = {scale: null.test(Z, plan.kernels, spare) for scale, null in nulls.items()}
     found = Differences(of_level, shapes, np.zeros(0, bool))
     if len(plan.x) > 1 or not found.shape.p_value < 0.05:
         return found

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from fitscape._arrays import Floats, Ints
+from fitscape._arrays import Floats
 from fitscape.display.forest import forest
 from fitscape.display.result import Plot
 from fitscape.display.style import (
@@ -17,49 +17,50 @@ from fitscape.display.style import (
     MOST_PANELS,
     legend,
     panels,
-    say_if_cut,
     shortened,
 )
 from fitscape.display.tidy import Block
-from fitscape.models.figures import class_means, thinned
+from fitscape.models.figures import class_means
 from fitscape.selection.families import fitness_label
 from fitscape.selection.heterogeneity.findings import Findings
 
 _OBSERVED = "Points are the mean ± SE of equal-sized classes."
 _STYLES = {
-    "quadratic": (COLOURS[2], ":"),
-    "spline_fixed": (INK, "-"),
-    "spline_level": (COLOURS[2], "-"),
-    "spline_random": (COLOURS[0], "-"),
-    "step_fixed": (FAINT, "--"),
-    "step_random": (COLOURS[1], "--"),
+    "quadratic": ("parabola", COLOURS[2], ":"),
+    "spline_fixed": ("one spline", INK, "-"),
+    "spline_level": ("own levels", COLOURS[2], "-"),
+    "spline_random": ("own splines", COLOURS[0], "-"),
+    "step_fixed": ("one set of steps", FAINT, "--"),
+    "step_random": ("own steps", COLOURS[1], "--"),
+    "quadratic_level": ("own levels", COLOURS[2], "-"),
+    "quadratic_random": ("own surfaces", COLOURS[0], "-"),
 }
+_DASHES = ("-", "--")
 
 
 def plots(found: Findings) -> dict[str, Plot]:
     drawn, one = {}, len(found.traits) == 1
     if one and found.varying:
-        caption = "Each group's fitness function, over its own range, and the pooled one (black)."
-        caption += " Shading marks where they differ beyond their level." * bool(found.ranges)
-        drawn["curves"] = Plot(partial(_over_pooled, found, "spline"), caption)
-        caption = f"Each group's curve (blue), and the pooled one at its level (grey). {_OBSERVED}"
-        drawn["groups"] = Plot(partial(_groups, found), caption)
-    if one:
-        drawn["pooled"] = Plot(
-            partial(_pooled, found), f"Curves for all groups together. {_OBSERVED}"
-        )
-    if "step_random" in found.fits and "step_fixed" in found.fits:
-        caption = "Each group's step function, and the pooled one (black)."
-        drawn["steps"] = Plot(partial(_over_pooled, found, "step"), caption)
-    if found.shrunken:
-        levels, k = found.rows.group.levels, len(found.traits)
-        blocks = [
-            Block("beta", found.traits, name, e.part(slice(1, 1 + k)))
-            for name, e in zip(levels, found.shrunken, strict=True)
-        ]
         caption = (
-            "Each group's directional gradient, shrunk towards the others, with 95% intervals."
+            "Each group's fitness function over its own range, and their common shape (black)."
         )
+        caption += " Shading marks where they differ beyond their level." * bool(found.ranges)
+        drawn["curves"] = Plot(
+            partial(_over_common, found, "spline_random", "spline_level"), caption
+        )
+        band = " with its 95% band" * (found.rows.family != "aster")
+        caption = f"Each group's curve{band} (blue), and the common one at its level (grey)."
+        drawn["groups"] = Plot(partial(_groups, found), f"{caption} {_OBSERVED}")
+    if one:
+        caption = "Curves that ignore the groups, and so mix their levels with their shapes."
+        drawn["pooled"] = Plot(partial(_pooled, found), f"{caption} {_OBSERVED}")
+    if "step_random" in found.fits:
+        caption = "Each group's step function, and the median one (black)."
+        drawn["steps"] = Plot(partial(_over_common, found, "step_random", "step_random"), caption)
+    if found.own:
+        levels = found.rows.group.levels
+        blocks = [Block("beta", found.traits, levels[g], e) for g, e in found.own.items()]
+        caption = "Each group's own least-squares gradient, with 95% intervals."
         drawn["gradients"] = Plot(
             partial(forest, {"Gradient β": blocks}, title=found.study.by), caption
         )
@@ -71,13 +72,12 @@ def plots(found: Findings) -> dict[str, Plot]:
     return drawn
 
 
-def _along(found: Findings, among: Floats | None = None) -> Ints:
-    """Rows spread over the trait's values, or over the range of some of them."""
-    values, first = np.unique(found.rows.plan.x[0], return_index=True)
-    if among is not None:
-        first = first[(values >= among.min()) & (values <= among.max())]
-    ends = np.concatenate([first[:30], first[thinned(len(first), 400)], first[-30:]])
-    return np.asarray(first[np.isin(first, ends)])
+def _curve(found: Findings, model: str, group: int | None = None) -> Floats:
+    """The trait over a group's range, fitness there, and any band."""
+    x = found.rows.plan.x[0]
+    x = x if group is None else x[found.rows.group.codes == group]
+    x = np.linspace(x.min(), x.max(), 300)
+    return np.vstack([x, found.fits[model].curve(found.rows.plan.columns(model, x), group)])
 
 
 def _name(panel: Axes, found: Findings) -> None:
@@ -93,42 +93,45 @@ def _observed(panel: Axes, x: Floats, W: Floats) -> None:
     panel.errorbar(middle, mean, error, fmt="o", color=INK, ms=2.6, lw=0.7, zorder=4)
 
 
-def _over_pooled(found: Findings, kind: str) -> Figure:
+def _over_common(found: Findings, own: str, common: str) -> Figure:
     figure, (panel,) = panels(1, height=2.9)
-    x, group = found.rows.plan.x[0], found.rows.group
-    few, key = len(group.levels) <= len(COLOURS), []
-    for g, name in enumerate(group.levels):
-        rows = _along(found, x[group.codes == g])
-        colour, alpha = (COLOURS[g], 1) if few else (COLOURS[0], 0.55)
-        curve = found.fits[f"{kind}_random"].curve(rows, g)
-        key.append((name, panel.plot(x[rows], curve, color=colour, alpha=alpha, lw=0.9)[0]))
-    rows = _along(found)
-    (pooled,) = panel.plot(x[rows], found.fits[f"{kind}_fixed"].curve(rows), color=INK, lw=2)
-    for low, high in found.ranges * (kind == "spline"):
+    levels, key = found.rows.group.levels, []
+    few = len(levels) <= len(_DASHES) * len(COLOURS)
+    for g, name in enumerate(levels):
+        colour, dashes = (COLOURS[g % 6], _DASHES[g // 6]) if few else (COLOURS[0], "-")
+        x, curve = _curve(found, own, g)[:2]
+        key.append(
+            (name, panel.plot(x, curve, dashes, color=colour, alpha=0.55 + 0.45 * few, lw=0.9)[0])
+        )
+    (shared,) = panel.plot(*_curve(found, common), color=INK, lw=2)
+    for low, high in found.ranges * (own != common):
         panel.axvspan(low, high, color="#eceef0", linewidth=0, zorder=0)
-    key = key if few else [(f"each {found.study.by}", key[0][1])]
-    legend(figure, [*key, ("pooled", pooled)])
+    legend(figure, [*(key if few else [(f"each {found.study.by}", key[0][1])]), ("common", shared)])
     _name(panel, found)
     return figure
 
 
 def _groups(found: Findings) -> Figure:
     x, group, W = found.rows.plan.x[0], found.rows.group, found.rows.W
-    count = min(len(group.levels), MOST_PANELS)
+    shown = np.sort(np.argsort(-np.bincount(group.codes), stable=True)[:MOST_PANELS]).tolist()
+    across = 3 if len(shown) < 7 else 4
     figure, axes = panels(
-        count,
-        across=3 if count < 7 else 4 if count < 17 else 5,
-        height=1.5 if count > 3 else 2.2,
-        share_y=True,
+        len(shown), across=across, height=1.5 if len(shown) > 3 else 2.2, share_y=True
     )
-    say_if_cut(figure, len(group.levels))
-    for g, panel in enumerate(axes):
-        own = group.codes == g
-        rows = _along(found, x[own])
-        panel.plot(x[rows], found.fits["spline_level"].curve(rows, g), color=FAINT, lw=1)
-        panel.plot(x[rows], found.fits["spline_random"].curve(rows, g), color=COLOURS[0])
+    if len(shown) < len(group.levels):
+        figure.suptitle(
+            f"The {len(shown)} largest of {len(group.levels):,} groups", x=0.01, ha="left", size=8
+        )
+    for g, panel in zip(shown, axes, strict=True):
+        own, (along, curve, *band) = group.codes == g, _curve(found, "spline_random", g)
+        panel.plot(*_curve(found, "spline_level", g)[:2], color=FAINT, lw=1)
+        panel.plot(along, curve, color=COLOURS[0])
         _observed(panel, x[own], W[own])
-        panel.set_title(f"{shortened(group.levels[g], 14)} (n = {own.sum():,})", size=8)
+        if band:
+            # Where the data run out a band can have no end, and would flatten the rest.
+            low, high = np.minimum(band, 1.5 * max(curve.max(), class_means(x, W)[1].max()))
+            panel.fill_between(along, low, high, color=COLOURS[0], alpha=0.2, linewidth=0)
+        panel.set_title(f"{shortened(group.levels[g], 20)} (n = {own.sum():,})", size=7.5)
         panel.set_xlim(x.min() - 0.03 * np.ptp(x), x.max() + 0.03 * np.ptp(x))
         panel.locator_params(nbins=4)
     figure.supxlabel(shortened(found.traits[0]))
@@ -138,32 +141,32 @@ def _groups(found: Findings) -> Figure:
 
 def _pooled(found: Findings) -> Figure:
     figure, (panel,) = panels(1, height=2.9)
-    x, rows = found.rows.plan.x[0], _along(found)
     names = [name for name in ("quadratic", "spline_fixed", "step_fixed") if name in found.fits]
-    key = [(name, _line(panel, name, x[rows], found.fits[name].curve(rows))) for name in names]
-    _observed(panel, x, found.rows.W)
+    key = [(_STYLES[name][0], _line(panel, name, *_curve(found, name))) for name in names]
+    _observed(panel, found.rows.plan.x[0], found.rows.W)
     legend(figure, [*key])
     _name(panel, found)
     return figure
 
 
 def _line(panel: Axes, name: str, x: Floats, y: Floats) -> Line2D:
-    return panel.plot(x, y, color=_STYLES[name][0], linestyle=_STYLES[name][1], lw=1.2)[0]
+    return panel.plot(x, y, color=_STYLES[name][1], linestyle=_STYLES[name][2], lw=1.2)[0]
 
 
 def _error(found: Findings) -> Figure:
     total, pooled = found.validation.total(), found.rows.plan.pooled
     figure, (overall, *along) = panels(1 + (len(found.traits) == 1), height=2.5)
-    colours = [_STYLES.get(name, (COLOURS[0],))[0] for name in total.index]
-    overall.barh(list(total.index), 100 * (total / total[pooled] - 1), 0.6, color=colours)
+    change = 100 * (total.drop(pooled) / total[pooled] - 1)
+    names, colours, _ = zip(*(_STYLES[name] for name in change.index), strict=True)
+    overall.barh(names, change, 0.6, color=colours)
     overall.axvline(0, color=INK, linewidth=0.8)
     overall.invert_yaxis()
     overall.set_xlabel("Change in error (%)")
     for panel in along:
-        local = found.validation.local(found.rows.plan.x[0])
+        local = found.validation.local(found.rows.plan.x[0]).groupby(level=0).mean()
         for name in local:
-            change = 100 * (local[name] - local[pooled]) / local[pooled].mean()
-            _line(panel, str(name), local.index.to_numpy(), change.to_numpy())
+            own = 100 * (local[name] - local[pooled]) / local[pooled].mean()
+            _line(panel, str(name), local.index.to_numpy(), own.to_numpy())
         panel.set(xlabel=shortened(found.traits[0], 36), ylabel="Local change (% of mean error)")
     return figure
 

@@ -15,8 +15,12 @@ from fitscape.models.comparison.result import Test
 from fitscape.selection.describing import Study
 from fitscape.selection.heterogeneity.differences import Differences, Rows
 from fitscape.selection.heterogeneity.fitting import Candidate
-from fitscape.selection.heterogeneity.selection import MovingOptimum, model_gradients, own_gradients
+from fitscape.selection.heterogeneity.optimum import MovingOptimum
+from fitscape.selection.heterogeneity.selection import model_gradients, own_gradients
 from fitscape.selection.heterogeneity.validation import Validation
+from fitscape.selection.regression import Pairs, two_valued
+
+_TRUSTED_ROWS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,16 +105,60 @@ class Findings:
         return list(zip(turns[::2], turns[1::2], strict=True))
 
     @cached_property
-    def shrunken(self) -> list[Estimates]:
+    def _of_curves(self) -> list[Estimates]:
         return model_gradients(self.rows, self.varying) if self.varying else []
+
+    @cached_property
+    def unsteady(self) -> list[int]:
+        """The groups whose curves have slopes that their own rows do not bear out."""
+        found = []
+        for g, own in self.own.items() if self._of_curves else ():
+            curve = self._of_curves[g].part(slice(1, 1 + len(self.traits)))
+            apart = np.abs(curve.value - own.value) > 3.5 * np.maximum(
+                own.std_error, curve.std_error
+            )
+            found += [g] * bool((apart | (curve.std_error > 2 * own.std_error)).any())
+        return found
+
+    @cached_property
+    def shrunken(self) -> list[Estimates]:
+        """With NaN for what a curve cannot tell."""
+        plan, k, found = self.rows.plan, len(self.traits), []
+        pairs, flat = Pairs.of(k), two_valued(plan.x.T) | (k == 1 and plan.degree < 2)
+        unknown = np.concatenate([np.zeros(1 + k, bool), (pairs.i == pairs.j) & flat[pairs.i]])
+        for g, e in enumerate(self._of_curves):
+            blank = unknown | ((g in self.unsteady) & (np.arange(len(unknown)) > 0))
+            figures = (e.value, e.std_error, e.lower, e.upper, e.p_value)
+            found.append(Estimates(*np.where(blank, np.nan, figures)))
+        return found
 
     @cached_property
     def own(self) -> dict[int, Estimates]:
         return own_gradients(self.rows, self.traits, self.study.uncertainty)
 
     def _by_trait(self, groups: list[int]) -> list[tuple[Floats, Floats]]:
-        values = np.array([(self.own[g].value, self.own[g].std_error ** 2) for g in groups])
-        return [(y, v) for y, v in values.transpose(2, 1, 0)]
+        """Gradients and their sampling variances.
+
+        A small group's own error moves with its estimate, so it is replaced by what its size and
+        spread would lead one to expect, scaled to agree on average.
+        """
+        rows, found = self.rows, []
+        sizes = np.bincount(codes := rows.group.codes)
+
+        def spread(values: Floats) -> Floats:
+            return np.asarray(pd.Series(values).groupby(codes).var().to_numpy()[groups], np.float64)
+
+        relative = spread(rows.W) / (np.bincount(codes, rows.W) / sizes)[groups] ** 2
+        for j, x in enumerate(rows.plan.x):
+            y, error = np.transpose(
+                [(self.own[g].value[j], self.own[g].std_error[j]) for g in groups]
+            )
+            expected = relative / spread(x) / sizes[groups]
+            ratio = error**2 / expected
+            trust = sizes[groups] / (sizes[groups] + _TRUSTED_ROWS)
+            usual = np.average(ratio, weights=sizes[groups])
+            found.append((y, expected * (trust * ratio + (1 - trust) * usual)))
+        return found
 
     @cached_property
     def variance_of_beta(self) -> list[Estimates]:

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from fitscape._arrays import Floats, Ints, Mask
+from fitscape.engine.estimates import Z95
 from fitscape.engine.likelihood import fitting
 from fitscape.engine.likelihood.design import Design
 from fitscape.engine.likelihood.fitting import Optimum, Start
@@ -88,13 +89,25 @@ class Candidate(ABC):
     def fitted(self, rows: Ints | slice = slice(None)) -> Floats:
         return self.jets(self.layout.X[:, rows], self.added(rows, slice(None)))
 
-    def curve(self, rows: Ints, group: int | None = None) -> Floats:
-        """At these rows' traits, with covariates at their means, for a group or the median one."""
-        layout, added = self.layout, np.zeros(len(rows))
-        X = np.where(layout.of_covariates[:, None], self._means[:, None], layout.X[:, rows])
-        if group is not None and layout.by_group and self.effects:
-            added = self.effects.modes[0][:, group] @ layout.groupings[0].effects.columns[:, rows]
-        return np.asarray(self.jets(X, added)[0])
+    def curve(self, columns: Floats, group: int | None = None) -> Floats:
+        """Fitness at these columns of the trait; for a group and one stage, then its 95% band.
+
+        Covariates are at their means. Without a group it is that of the median one.
+        """
+        layout, effects, count = self.layout, self.effects, columns.shape[1]
+        X = np.repeat(np.where(layout.of_covariates, self._means, 1)[:, None], count, axis=1)
+        X[layout.of_traits] = columns
+        if group is None or effects is None:
+            return self.jets(X, np.zeros(count))[:1]
+        modes = effects.modes[0][:, group]
+        Z = columns if len(modes) == len(columns) > 1 else np.vstack([np.ones(count), columns])
+        Z, margins = Z[: len(modes)], [np.zeros(count)]
+        if len(self.link.loading) == 1:
+            variance = effects.error_variance(
+                self.from_engine.T @ X, {0: (Z, np.full(count, group))}
+            )
+            margins += [sign * Z95 * np.sqrt(variance) for sign in (-1, 1)]
+        return np.array([self.jets(X, modes @ Z + margin)[0] for margin in margins])
 
     @cached_property
     def _means(self) -> Floats:

@@ -86,6 +86,12 @@ class Plan:
 
         return BSpline(self._knots, np.eye(self.df + 1)[:, first:], self.degree)
 
+    def columns(self, model: str, x: Floats) -> Floats:
+        """Those that one trait has in this model, at any values."""
+        if model.startswith("step"):
+            return np.eye(len(self.cuts) + 1)[:, np.searchsorted(self.cuts, x)]
+        return np.array([x, x**2]) if model == "quadratic" else np.asarray(self._splines(1)(x).T)
+
     @cached_property
     def shape(self) -> Shape:
         """The columns of the curve, as functions of `z`."""

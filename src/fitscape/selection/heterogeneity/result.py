@@ -114,8 +114,9 @@ class Heterogeneity(Result):
             )
         if optimum := found.optimum:
             yield Block("optimum", optimum.names, None, optimum.estimates)
-            for name, value in zip(found.rows.group.levels, optimum.each, strict=True):
-                yield Block("optimum", found.traits, name, Estimates.bare(np.array([value])))
+            yield Block("optimum_ml", optimum.names, None, Estimates.bare(optimum.by_ml))
+            for g, name in enumerate(found.rows.group.levels):
+                yield Block("optimum", found.traits, name, optimum.each.part([g]))
 
     def _account(self) -> Account:
         return account(self._found)

@@ -1,14 +1,12 @@
-"""Selection group by group: gradients, their variance and trend, and a moving optimum."""
+"""Selection group by group: gradients."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitscape._arrays import Floats, Ints
-from fitscape.engine.estimates import Z95, Estimates
+from fitscape._arrays import Ints
+from fitscape.engine.estimates import Estimates
 from fitscape.engine.surfaces.averages import Estimate, Points
-from fitscape.models.random.variances import Own, Variances
 from fitscape.selection.gradients.lande_arnold import with_errors
 from fitscape.selection.heterogeneity.differences import Rows
 from fitscape.selection.heterogeneity.fitting import Candidate
@@ -79,51 +77,3 @@ def own_gradients(
             beta = with_errors(Regression.of(target, quadratic=False), uncertainty)[0]["beta"]
             found |= {g: beta} if (beta.std_error > 0).all() else {}
     return found
-
-
-@dataclass(frozen=True)
-class MovingOptimum:
-    """From an intercept for each group, a random slope and one curvature (Chevin et al. 2015)."""
-
-    names: list[str]
-    estimates: Estimates
-    each: Floats
-
-    @staticmethod
-    def of(fit: Candidate, on_log_scale: bool) -> "MovingOptimum | None":
-        """None unless fitness clearly curves downwards.
-
-        Estimates are by maximum likelihood. Errors are by REML, since groups are few.
-        """
-        if fit.effects is None:
-            return None
-        at, restricted = np.flatnonzero(fit.layout.of_traits)[:2], fit.restricted()
-        (b, c), T = fit.coefficients[at], fit.from_engine[at]
-        V = T @ restricted.point.system.K_inverse @ T.T
-        if not c + Z95 * np.sqrt(V[1, 1]) < 0:
-            return None
-        own = Own(["own"] * len(restricted.point.own), df=fit.layout.X.shape[1])
-        slopes, squared = Variances(restricted, own).estimates.part([0]), -1 / (2 * c)
-        J = np.array([[squared, 2 * b * squared**2], [0, squared**1.5]])
-        df = len(fit.layout.groupings[0].labels.levels) - 1
-        fixed = Estimates.from_variance(
-            np.array([b * squared, squared**0.5]), J @ V @ J.T, np.array([df, np.inf])
-        )
-        sd, of_c = squared * np.sqrt(fit.effects.covariance(0).item()), np.sqrt(V[1, 1]) / -c
-        middle, *ends = squared * np.sqrt([slopes.value[0], slopes.lower[0], slopes.upper[0]])
-        with np.errstate(all="ignore"):
-            error = middle * np.hypot(slopes.std_error[0] / slopes.value[0] / 2, of_c)
-            if middle:
-                reach = np.hypot(np.log(np.divide(ends, middle)), Z95 * of_c)
-                ends = [min(middle / np.exp(reach[0]), sd), middle * np.exp(reach[1])]
-        kept = [0, 2, 1][: 2 + on_log_scale]
-        columns = zip(
-            (fixed.value, fixed.std_error, fixed.lower, fixed.upper),
-            (sd, error, *ends),
-            strict=True,
-        )
-        value, std_error, lower, upper = (np.append(*pair)[kept] for pair in columns)
-        estimates = replace(Estimates.bare(value), std_error=std_error, lower=lower, upper=upper)
-        return MovingOptimum(
-            ["mean", "sd", "width"][: len(kept)], estimates, (b + fit.effects.modes[0][0]) * squared
-        )

@@ -54,10 +54,6 @@ class Setting:
     def differences(self, fits: Mapping[str, Candidate]) -> Differences:
         """Any `fits` already made may save time."""
         rows, plan, fitter = self.rows, self.rows.plan, self.fitter
-        if len(rows.blocks) < len(rows.random):
-            # The tests allow for clusters through their variance, and need means without them.
-            blocks = tuple(spelt(fitter.table, name) for name in rows.blocks)
-            fitter, fits = replace(fitter, random=blocks), {}
         plain = (fits.get(k) or fitter.fit(plan.models()[k]) for k in (plan.pooled, plan.level))
         return differences(rows, *plain)
 
@@ -80,6 +76,13 @@ def _rows(
     Regression.of(Target(population), quadratic=False)
     Target(population).check_fitness()
 
+    for trait, x in zip(request.traits, sample.traits.T, strict=True):
+        codes = sample.group.codes
+        if np.var(x - (np.bincount(codes, x) / np.bincount(codes))[codes]) < 1e-12 * x.var():
+            raise DataError(
+                f"{quoted([trait])} does not vary within any group, so selection cannot act on it "
+                "there. If it describes the groups, give it as environment."
+            )
     traits = tuple(spelt(table, text) for text in request.traits)
     plan, notes = Plan.of(traits, sample.traits[back].T.copy(), df, degree, windows)
     if count * len(plan.basis) > MOST_DEPARTURES:
@@ -109,8 +112,8 @@ def _about_groups(rows: Rows) -> list[str]:
         )
     if flat.any():
         notes.append(
-            f"Fitness does not vary within {quoted(names[flat])}, so there is no gradient of its "
-            "own, and its curve is borrowed from the other groups."
+            f"Fitness does not vary within {quoted(names[flat], most=30)}, so there is no "
+            "gradient of its own, and its curve is borrowed from the other groups."
         )
     if len(names) < _FEW_GROUPS:
         notes.append(
