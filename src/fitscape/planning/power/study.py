@@ -33,6 +33,7 @@ RESULTS = {
     "Mixed": "mixed",
     "Aster": "aster",
     "ReactionNorms": "reaction_norms",
+    "ResponseModel": "response",
 }
 
 
