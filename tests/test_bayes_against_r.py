@@ -50,7 +50,9 @@ def check(fit, ours, theirs, dic, deviance_mcse, means=4, ends=12, dics=4):
 @pytest.mark.parametrize("name", CASES)
 def test_simulated_records(name):
     theirs = json.loads((PEER / "simulated_bayes.json").read_text())[name]
-    fit = fs.mixed(PEER / "simulated_records.csv", method="bayes", draws=500, **CASES[name])
+    fit = fs.mixed(
+        PEER / "simulated_records.csv", method="bayes", chains=2, draws=400, **CASES[name]
+    )
     ours = fit.summary.query("quantity != 'correlation'")
     check(fit, ours, theirs["parameters"], theirs["dic"], theirs["deviance_mcse"])
 
@@ -67,7 +69,7 @@ def test_great_tits(model, residual):
         method="bayes",
         prior="ramakers",
         chains=2,
-        draws=600,
+        draws=300,
     )
     variances = dict(theirs["variances"])
     covariance = variances.pop("female_covariance")

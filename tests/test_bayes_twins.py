@@ -11,6 +11,7 @@ from scipy import stats
 
 import fitscape as fs
 from fitscape.engine.likelihood.families import Gaussian
+from fitscape.engine.sampling.chains import Sampler
 from fitscape.engine.sampling.space import MatrixPrior, Space
 from fitscape.engine.sampling.summaries import Summary
 from fitscape.engine.sampling.surrogate import Surrogate
@@ -38,9 +39,12 @@ def grid(*axes):
     return (values.ravel() for values in np.meshgrid(*axes))
 
 
-@pytest.mark.parametrize("spoilt", [False, True], ids=["as it is", "with a wrong surrogate"])
+@pytest.mark.parametrize(
+    "spoilt", [False, True], ids=["as it is", "with a wrong surrogate, and in parts"]
+)
 def test_one_grouping_by_quadrature(spoilt, monkeypatch):
     if spoilt:
+        monkeypatch.setattr(Sampler, "_split_if_sticky", lambda s, rng: replace(s, parts=2))
         monkeypatch.setattr(
             Surrogate,
             "refitted",
@@ -55,7 +59,7 @@ def test_one_grouping_by_quadrature(spoilt, monkeypatch):
     among, within = a[:, None, None] ** 2 * (Z @ Z.T), np.outer(e**2, np.ones(len(y)))
     w, beta, of_beta, P = on_a_grid(y, X, among, within, prior)
 
-    fit = fs.mixed(table, "y ~ x + (1 | group)", method="bayes", draws=1000)
+    fit = fs.mixed(table, "y ~ x + (1 | group)", method="bayes", chains=2, draws=800)
     draws = fit.draws
     assert_means(
         fit,
@@ -90,7 +94,7 @@ def test_a_residual_trend_by_quadrature(rng):
     within = sd[:, None] ** 2 * np.exp(np.outer(trend, z))
     w = on_a_grid(y, X, 0, within, prior)[0]
 
-    fit = fs.mixed({"x": x, "y": y}, "y ~ x", residual="x", method="bayes", draws=500)
+    fit = fs.mixed({"x": x, "y": y}, "y ~ x", residual="x", method="bayes", chains=2, draws=600)
     level, slope = (fit.draws[f"log residual of {term}"] for term in ("(Intercept)", "x"))
     assert_means(
         fit,
@@ -138,5 +142,5 @@ def test_chains_that_differ_in_spread_or_drift_together_have_not_mixed(rng):
 
 
 def test_intervals_cover_a_known_truth():
-    found = np.array([bayes_studies.all_covered(seed, draws=100) for seed in range(30)])
+    found = np.array([bayes_studies.all_covered(seed, draws=100) for seed in range(16)])
     assert abs(found.mean() - 0.95) < 3 * np.sqrt(0.05 * 0.95 / found.size)

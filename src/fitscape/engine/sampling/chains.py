@@ -17,6 +17,8 @@ WARM_UP = 50
 BATCH = 25
 """Draws behind each of the small DICs whose scatter gives the error of the whole one."""
 _LOCAL, _FLATTER = 0.03, 0.25
+_PART = 4
+_STICKY = 45  # moves in 100 draws
 _DISPERSED = 0.25
 
 
@@ -72,24 +74,38 @@ class Sampler:
     weights: Sequence[Floats]
     """For each term, from the engine's effects to the user's."""
     runner: Runner
+    parts: int = 0
+    """Where the surrogate is poor, each draw also moves this many sets of coordinates in turn."""
 
     @staticmethod
     def about(peak: Laplace, space: Space, weights: Sequence[Floats], runner: Runner) -> "Sampler":
         with one_thread(), np.errstate(all="ignore"):
             try:
                 rng = stream(runner.seed)
-                first = Sampler(peak.problem, *prepare(peak, space, rng), weights, runner)
-                return replace(first, surrogate=first.surrogate.refitted(*first._pilot(rng)))
+                sampler = Sampler(peak.problem, *prepare(peak, space, rng), weights, runner)
+                return sampler._refitted(rng)._split_if_sticky(rng)
             except np.linalg.LinAlgError:
                 raise _failure() from None
 
-    def _pilot(self, rng: np.random.Generator) -> Iterator[Floats]:
-        """The coordinates, likelihoods and gradients of a short chain."""
-        x, point, seen = self.middle, self.point(self.middle), []
-        for _ in range(60 + 5 * len(x)):
+    def _pilot(self, count: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Laplace]]:
+        x, point = self.middle, self.point(self.middle)
+        for _ in range(count):
             x, point = self.step(x, point, rng)
-            seen.append((x, point.loglik, point.gradient))
-        return map(np.array, zip(*seen, strict=True))
+            yield x, point
+
+    def _refitted(self, rng: np.random.Generator) -> "Sampler":
+        seen = [(x, p.loglik, p.gradient) for x, p in self._pilot(60 + 5 * len(self.middle), rng)]
+        columns = map(np.array, zip(*seen, strict=True))
+        return replace(self, surrogate=self.surrogate.refitted(*columns))
+
+    def _split_if_sticky(self, rng: np.random.Generator) -> "Sampler":
+        if len(self.middle) <= _PART:
+            return self
+        moves = len({point.loglik for _, point in self._pilot(100, rng)})
+        return self if moves > _STICKY else self.in_parts()._refitted(rng)
+
+    def in_parts(self) -> "Sampler":
+        return replace(self, parts=-(-len(self.middle) // _PART))
 
     def run(self, chains: int, draws: int, earlier: Chains | None) -> Chains:
         """`draws` more in each chain."""
@@ -119,14 +135,23 @@ class Sampler:
         return Laplace(self.problem, self.surrogate.space.evaluate(x)[0], self.y)
 
     def step(self, x: Floats, point: Laplace, rng: np.random.Generator) -> tuple[Floats, Laplace]:
-        """Walk on the surrogate, and accept the end by how much the surrogate errs there."""
         surrogate, k, choice = self.surrogate, len(x), rng.random()
         # Flatter surrogates, and short walks that ignore it, free a chain where it is too low.
         if choice < _LOCAL:
-            offer, rise = surrogate.walk(x, rng, 2, 0.0)
+            offer = surrogate.walk(x, rng, 2, 0.0)
         else:
-            power = 1 / (1 + k**-0.5) if choice < _LOCAL + _FLATTER else 1.0
-            offer, rise = surrogate.walk(x, rng, surrogate.sweeps * k, power)
+            power = _flatter(k) if choice < _LOCAL + _FLATTER else 1.0
+            offer = surrogate.walk(x, rng, surrogate.sweeps * k, power)
+        x, point = self._judge(x, point, *offer, rng)
+        for few in np.array_split(rng.permutation(k), self.parts) if self.parts else ():
+            offer = surrogate.walk(x, rng, 12 * len(few), _flatter(len(few)), among=few)
+            x, point = self._judge(x, point, *offer, rng)
+        return x, point
+
+    def _judge(
+        self, x: Floats, point: Laplace, offer: Floats, rise: float, rng: np.random.Generator
+    ) -> tuple[Floats, Laplace]:
+        """Accept the end of a walk by how much the surrogate errs there."""
         try:
             there = self.point(offer)
             if there.loglik - point.loglik - rise > -rng.standard_exponential():
@@ -139,6 +164,11 @@ class Sampler:
         design = self.problem.design
         terms = zip(self.weights, design.covariance.spans, design.places, strict=True)
         return np.concatenate([[], *((T @ point.root[s, s] @ u[at]).ravel() for T, s, at in terms)])
+
+
+def _flatter(k: int) -> float:
+    """The lowest power of the surrogate at which most offers in k coordinates are still taken."""
+    return float(1 / (1 + k**-0.5))
 
 
 def _failure() -> ConvergenceError:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitscape._arrays import Floats
+from fitscape._arrays import Floats, Ints
 from fitscape.engine.likelihood.covariance import congruence, eigen
 from fitscape.engine.likelihood.laplace import Laplace
 from fitscape.engine.likelihood.optimiser import Matrix
@@ -61,15 +61,18 @@ class Surrogate:
         rng: np.random.Generator,
         count: int,
         power: float = 1.0,
+        *,
+        among: Ints | None = None,
         tally: Floats | None = None,
     ) -> tuple[Floats, float]:
         """The end of `count` Metropolis steps, and the rise in `power` times the log surrogate.
 
-        Coordinates are taken at random, which makes the whole walk reversible. `tally` gains each
-        one's offers and acceptances.
+        Coordinates are taken at random, `among` some or all, which makes the whole walk reversible.
+        `tally` gains each one's offers and acceptances.
         """
         space, x = self.space, x.copy()
-        chosen, accepted = rng.integers(space.size, size=count), np.zeros(space.size)
+        among, accepted = np.arange(space.size) if among is None else among, np.zeros(space.size)
+        chosen = among[rng.integers(len(among), size=count)]
         # Jumps of many sizes, since a coordinate's room depends on where the others are.
         jumps = self.steps[chosen] * rng.standard_normal(count) * rng.standard_exponential(count)
         rise = kernels.walk(

@@ -17,6 +17,7 @@ from fitscape.tables.wording import quoted
 FIRST_DRAWS, MOST_DRAWS = 1000, 16_000
 """Of each chain, unless the user says how many."""
 CHAINS, MOST_CHAINS = 4, 64
+_FAR_SHORT = 3  # beyond what twice the draws would mend
 
 
 def sampled(
@@ -43,6 +44,7 @@ def sampled(
                 f"{poor_mixing(posterior)} Simplify the random terms, or give a firmer prior. To "
                 "run longer, or to see these chains, set draws."
             )
+        sampler = sampler.in_parts() if posterior.shortfall > _FAR_SHORT else sampler
         found = sampler.run(chains, found.length, found)
         posterior = Posterior(parameters, priors, found, runner.seed)
     return Bayes.of(posterior)
