@@ -193,6 +193,53 @@ def test_intervals_respect_their_bounds():
     assert -1 <= found["lower"]["genetic_correlation"] < found["upper"]["genetic_correlation"] <= 1
 
 
+def test_many_traits_without_genes_have_intervals_from_zero():
+    table = fs.simulate.animal_model(150, 2, G=[0, 0, 0, 0], seed=1)
+    fit = fs.animal_model(table, "trait1..trait4", "id", table)
+    assert (pick(fit, "heritability", "lower") == 0).all()
+    assert min(test.p_value for test in fit.tests.values()) > 0.05
+    assert max(test.p_value for test in both().tests.values()) < 0.01
+
+
+def test_the_interval_of_integration_can_reach_none():
+    table = fs.simulate.animal_model(200, 2, G=[0.3] * 4, seed=1)
+    found = fs.animal_model(table, "trait1..trait4", "id", table).evolvability(scale="none")
+    assert pick(found, "integration", "lower").item() < 0.05 < pick(found, "integration").item()
+    assert pick(found, "conditional_evolvability", "upper").item() > 0.3
+
+
+def test_a_genomic_matrix_on_any_scale(rng):
+    markers = rng.binomial(2, 0.4, (150, 300))
+    markers = (markers - markers.mean(axis=0)) / np.sqrt(300 * 0.48)
+    table = {"id": range(150), "y": markers @ rng.normal(size=300) + rng.normal(size=150)}
+    first, second = (
+        fs.animal_model(table, "y", "id", pd.DataFrame(k * markers @ markers.T)) for k in (1, 50)
+    )
+    assert says(first, "singular")
+    assert_allclose(second.heritability, first.heritability, atol=0.01)
+
+
+def test_overdispersion_is_not_additive_variance(rng):
+    herd = fs.simulate.animal_model(500, 2, G=0, residual=0.25, beta=1, mean_fitness=6, seed=1)
+    fit = fs.aster(
+        herd, fs.LifeHistory([fs.Stage("fitness", "poisson")]), "(1 | id)", related={"id": herd}
+    )
+    assert says(fit, "not inherited")
+    assert pick(fit, "additive_variance", "lower").item() == 0
+
+
+@pytest.mark.parametrize(
+    ("traits", "rows", "message"),
+    [
+        (TRAITS, [*range(240), 3], "'4' is entered again"),
+        (["trait1", "2 * trait1"], range(240), "computed"),
+    ],
+)
+def test_refusals(traits, rows, message):
+    with pytest.raises(fs.DataError, match=message):
+        fs.animal_model(pd.read_csv(DATA).iloc[list(rows)], traits, "id", DATA)
+
+
 def test_an_animal_outside_the_pedigree_is_named():
     with pytest.raises(fs.DataError, match=r"pedigree for 'id' lacks '240' \(first in row 241"):
         fs.animal_model(DATA, "trait1", "id", pd.read_csv(DATA)[:-1])

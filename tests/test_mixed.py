@@ -220,7 +220,9 @@ def test_a_matrix_of_full_sibs_is_a_family_effect(records):
         fs.mixed(records.reset_index(), "y ~ (1 | index)", related={"index": K.loc[179:1, 1:]})
     with pytest.raises(fs.DataError, match="not positive definite"):
         fs.mixed(
-            records.reset_index(), "y ~ (1 | index)", related={"index": pd.DataFrame(1.0 * same)}
+            records.reset_index(),
+            "y ~ (1 | index)",
+            related={"index": pd.DataFrame(same - 0.5 * np.eye(len(same)))},
         )
 
 

@@ -65,7 +65,7 @@ def test_against_the_tabular_method(rng):
     "table",
     [
         written("9,3,4", "3,1,2", "4,1,2", "1,,", "2,,"),
-        written("9,3,4", "3,1,2", "4,1,2", "1,NA,0", "2,*,unknown", "3,1,2", ",,"),
+        written("9,3,4", "3,1,2", "4,1,2", "1,NA,0", "2,*,unknown male", "3,1,2", ",,"),
         written("9,3.0,4.0", "3,1,2", "4,1,2", columns=("Animal", "Mother", "Father")),
         written("9,3,4", "003,1,2", "004,1,2", "001,0,0", "002,0,0"),
         written("9,3,4", "3,0,2", "4,0,2", "0,,", "2,,"),
@@ -85,6 +85,8 @@ def test_as_users_write_it(table):
         (["A1,,", "b,a1,"], "'a1' in row 3 .* only in letter case"),
         (["0,,", "a,0,0"], "'0' is both parents in row 3"),
         (["a,X,X", "b,X,X", "c,a,b"], "may be a code for unknown"),
+        (["a,#REF!,"], "spreadsheet error"),
+        (["a,1,1", "b,2,1", "c,3,2", "d,4,3"], "dam 1 would be sire 1"),
         ([",a,b"], "no id in row 2"),
     ],
 )

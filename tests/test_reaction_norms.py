@@ -222,3 +222,26 @@ def test_the_power_of_a_fitted_design():
     assert table["power"][0] < 0.15
     assert table["power"][1] > 0.85
     assert abs(table["bias"][1]) < 3 * table["bias_se"][1]
+
+
+@pytest.mark.parametrize("shared_environments", [True, False])
+def test_a_curved_mean_does_not_pass_for_slopes(shared_environments, rng):
+    who = np.arange(1200) // 6
+    x = 1.0 * (who % 2 + np.arange(1200) % 2)
+    x = x if shared_environments else rng.normal(size=200)[who] + rng.normal(size=1200)
+    y = x - 1.5 * x**2 + rng.normal(size=200)[who] + rng.normal(size=1200)
+    result = analysed({"individual": who, "environment": x, "trait": y}, period=None)
+    assert result.sensitivity["p_value"]["each"] < 0.01
+    assert min(result.tests[name].p_value for name in ("slope", "residual")) > 0.05
+    assert result.fit.coefficients["environment"] == pytest.approx(np.polyfit(x, y, 1)[0], abs=0.1)
+
+
+def test_bayesian_norms(tmp_path):
+    result, other = analysed(method="bayes", residuals="homogeneous", n_jobs=1), analysed()
+    assert all(fit.converged for fit in result.fits.values())
+    assert result.tests["slope"] == other.tests["slope"]
+    ours, theirs = result.repeatability, other.repeatability
+    assert (abs(ours["estimate"] - theirs["estimate"]) < ours["std_error"]).all()
+    assert result.sensitivity["slope_variance"]["each"] == result.fit.variances.iloc[1]
+    assert result.models["dic"]["each_slopes"] == result.fit.dic
+    assert "by DIC" in result.report(tmp_path / "report.html").read_text(encoding="utf-8")

@@ -28,6 +28,16 @@ class Relatives:
     """Columns whose levels share an environment, such as the mother or the year."""
     where: str | None = None
     """A condition on rows, such as "year < 2018"."""
+    pedigree_columns: tuple[str, str, str] | None = None
+    """The pedigree's names for id, dam and sire."""
+
+    def fit(self, file: object) -> "fs.AnimalModel":
+        keywords = asdict(self)
+        if names := keywords.pop("pedigree_columns"):
+            keywords["pedigree"] = fs.Pedigree(
+                self.pedigree, id=names[0], dam=names[1], sire=names[2]
+            )
+        return fs.animal_model(file, **keywords)
 
 
 _FILES = Files()
@@ -52,7 +62,7 @@ def animal_model(
     """
 
     def analyse(file: object) -> "Result":
-        fit = fs.animal_model(file, **asdict(model))
+        fit = model.fit(file)
         return fit.evolvability(scale=evolvability) if evolvability else fit
 
     files.run(data, analyse, model.pedigree)
@@ -86,8 +96,14 @@ def forecast(
     """
 
     def analyse(file: object) -> "Result":
-        joint = replace(model, traits=[*model.traits, *[fitness] * robertson_price])
-        genetics = fs.animal_model(file, **asdict(joint))
+        from fitscape.models.expressions import spelt
+        from fitscape.tables.reading import load
+
+        joint = fitness if robertson_price else None
+        if joint and missing_fitness == "zero":
+            name = spelt(load(file, [fitness]), fitness)
+            joint = f"ifelse(missing({name}), 0, {name})"
+        genetics = replace(model, traits=[*model.traits, *filter(None, [joint])]).fit(file)
         selection = fs.gradients(
             *(file, fitness, model.traits),
             covariates=model.covariates,
@@ -95,6 +111,6 @@ def forecast(
             where=model.where,
             missing_fitness=missing_fitness,
         )
-        return fs.forecast(genetics, selection, one_sex=one_sex)
+        return fs.forecast(genetics, selection, fitness=joint, one_sex=one_sex)
 
     files.run(data, analyse, model.pedigree)

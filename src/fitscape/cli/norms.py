@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 import fitscape as fs
+from fitscape.cli.models import Sampling
 from fitscape.cli.shared import Files
 
-_FILES = Files()
+_SAMPLING, _FILES = Sampling(), Files()
 
 
 def reaction_norms(
@@ -20,11 +21,14 @@ def reaction_norms(
     covariates: list[str] | None = None,
     random: list[str] | None = None,
     pedigree: Path | None = None,
-    method: Literal["reml", "ml"] = "reml",
+    method: Literal["reml", "ml", "bayes"] = "reml",
     within: bool = False,
     mean_phenotype: bool = False,
     residuals: list[str] | None = None,
     where: str | None = None,
+    sampling: Sampling = _SAMPLING,
+    seed: int = 1983,
+    n_jobs: int | None = None,
     files: Files = _FILES,
 ) -> None:
     """Ask whether individuals differ in plasticity.
@@ -57,10 +61,15 @@ def reaction_norms(
         The structures to compare, such as homogeneous, trend, similar_7 or "C(habitat)".
     where
         A condition on rows, such as "year < 2018".
+    seed
+        Fixes the chains.
+    n_jobs
+        Cores to use for them.
     """
     options: dict[str, Any] = {"period": period, "covariates": covariates, "random": random}
     options |= {"method": method, "within": within, "mean_phenotype": mean_phenotype}
     options |= {"residuals": residuals, "where": where, "pedigree": pedigree}
+    options |= {**sampling.keywords(), "seed": seed, "n_jobs": n_jobs}
     files.run(
         data,
         lambda file: fs.reaction_norms(file, trait, environment, individual, **options),

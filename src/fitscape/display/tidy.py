@@ -1,7 +1,8 @@
 """The long table that every result gives, and grids for reading cut from it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Protocol
 
 import numpy as np
@@ -91,3 +92,17 @@ def estimates_grid(
         caption += f" Only the {len(rows)} largest of {total:,} are shown; the tidy table has all."
     headers = [group] * grouped + [term, *HEADERS, "p"]
     return Grid(title, headers, rows, caption.strip(), 1 + grouped, brief)
+
+
+class Tested(Protocol):
+    @property
+    def statistic(self) -> float: ...
+    @property
+    def p_value(self) -> float: ...
+
+
+def tests_block(tests: Mapping[str, Tested]) -> Block:
+    statistic, p = np.transpose([(test.statistic, test.p_value) for test in tests.values()])
+    blank = np.full(len(p), np.nan)
+    figures = SimpleNamespace(value=statistic, std_error=blank, lower=blank, upper=blank, p_value=p)
+    return Block("test", list(tests), None, figures)

@@ -18,10 +18,9 @@ from scipy.sparse.linalg import splu
 from scipy.special import chdtrc, fdtrc
 
 from fitscape._arrays import Floats, Ints
-from fitscape.engine.joint_tests import JointTest
+from fitscape.engine.joint_tests import UNTESTABLE, JointTest
 from fitscape.engine.least_squares import chunks
 
-UNTESTABLE = JointTest(np.nan, np.nan, None, np.nan)
 # A group counts by its precision as if it had this many more rows, or a tiny one's skew would rule.
 _STEADYING_ROWS = 20
 

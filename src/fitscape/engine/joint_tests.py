@@ -26,6 +26,9 @@ class JointTest:
     p_value: float
 
 
+UNTESTABLE = JointTest(np.nan, np.nan, None, np.nan)
+
+
 def _classical(explained: float, df: int, variance: float, residual_df: int) -> JointTest:
     F = explained / df / variance if variance > 0 else np.nan
     return JointTest(F, df, residual_df, float(fdtrc(df, residual_df, F)))

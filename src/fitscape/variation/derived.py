@@ -1,7 +1,8 @@
 """Figures that follow from a model's variances, with intervals that respect their bounds.
 
 Standard errors are by the delta method. Intervals are percentiles over draws from the estimate's
-normal approximation, each moved to the nearest valid set of variances (Houle and Meyer 2015).
+normal approximation (Houle and Meyer 2015), with no variance below zero. Moving each draw to the
+nearest covariance matrix would add to every variance, and lift lower limits off zero.
 """
 
 from collections.abc import Callable
@@ -19,7 +20,7 @@ DRAWS = 4000
 _NUDGE = 1e-4  # standard errors
 METHOD = (
     f"Figures that follow from the variances have errors by the delta method, and intervals from "
-    f"{DRAWS:,} draws of those variances, each kept valid (Houle and Meyer 2015)."
+    f"{DRAWS:,} draws of those variances (Houle and Meyer 2015)."
 )
 
 
@@ -34,12 +35,6 @@ def normal_draws(count: int, seed: int) -> Floats:
     """(count, DRAWS), in opposite pairs."""
     half = np.random.default_rng([seed, count]).standard_normal((count, DRAWS // 2))
     return np.hstack([half, -half])
-
-
-def nearest_valid(M: Floats) -> Floats:
-    """(draws, d, d) with no negative eigenvalue."""
-    values, axes = np.linalg.eigh(M)
-    return np.asarray(axes * np.maximum(values, 0)[:, None] @ axes.swapaxes(1, 2))
 
 
 def summarised(value: Floats, std_error: Floats, draws: Floats) -> Estimates:
@@ -72,11 +67,6 @@ class Derived:
     def _draws(self) -> Floats:
         covariance = self.variances.random.design.covariance
         draws = self._estimate[:, None] + self._root @ normal_draws(len(self._root), DEFAULT_SEED)
-        for span, own in covariance.blocks:
-            (i, j), d = np.tril_indices(span.stop - span.start), span.stop - span.start
-            M = np.empty((DRAWS, d, d))
-            M[:, i, j] = M[:, j, i] = draws[own].T
-            draws[own] = nearest_valid(M)[:, i, j].T
         is_variance = np.ones(len(draws), bool)
         is_variance[: len(covariance)] = covariance.is_variance
         return np.where(is_variance[:, None], np.maximum(draws, 0), draws)
@@ -110,4 +100,4 @@ class Derived:
             return summarised(near[:, 0], error, figures(self.draws(weights)))
 
     def share(self, part: Floats, whole: Floats) -> Estimates:
-        return self.of(lambda sums: sums[0] / sums[1], np.array([part, whole]))
+        return self.of(lambda sums: np.clip(sums[0] / sums[1], 0, 1), np.array([part, whole]))

@@ -1,7 +1,7 @@
 """How well a G matrix lets a population respond (Hansen and Houle 2008)."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -41,6 +41,7 @@ def measures(values: Floats, squares: Floats) -> Floats:
     sizes = size[:, 0] * [e_mean, r.mean(axis=1), c.mean(axis=1)]
     ratios = np.array([(c / e).mean(axis=1), 1 - (c / e).mean(axis=1), (e / r).mean(axis=1)])
     varies = size[:, 0] > 1e-200
+    sizes = np.where(sizes > 1e-6 * size[:, 0], sizes, 0)
     return np.vstack([sizes * varies, np.where(varies, ratios, np.nan)])
 
 
@@ -52,16 +53,33 @@ def _directions(k: int, power: int) -> Floats:
     return np.asarray(squares / squares.sum(axis=0))[None]
 
 
-def _estimates(value: Floats, draws: Floats) -> Estimates:
+def _estimates(value: Floats, draws: Floats, *others: Floats) -> Estimates:
+    """The interval also covers that of any `others` draws."""
     with np.errstate(all="ignore"):
         spread = np.ma.masked_invalid(draws).std(axis=1).filled(np.nan)
-    return summarised(value[:, 0], spread, draws)
+    first, *rest = (summarised(value[:, 0], spread, own) for own in (draws, *others))
+    lower = np.fmin.reduce([e.lower for e in (first, *rest)])
+    return replace(first, lower=lower, upper=np.fmax.reduce([e.upper for e in (first, *rest)]))
+
+
+def _evenest(G: Floats, draws: Floats) -> tuple[Floats, float]:
+    """Draws of the most nearly spherical G that the data allow; and its share of the correlations.
+
+    Noise spreads the eigenvalues of an estimate apart, and those of draws about it further still.
+    """
+    variances = np.maximum(draws.diagonal(0, 1, 2), 0)
+    even = np.clip(variances.mean(axis=1)[:, None], *np.quantile(variances, [0.025, 0.975], axis=0))
+    sds, off = np.sqrt(variances.mean(axis=0) + 1e-300), 1 - np.eye(len(G))
+    own, drawn = (off * M / np.outer(sds, sds) for M in (G, draws))
+    noise = np.quantile(np.linalg.norm(drawn - own, axis=(1, 2)), 0.975)
+    share = max(1 - noise / max(np.linalg.norm(own), 1e-300), 0.0)
+    return (np.eye(len(G)) + share * own) * np.sqrt(even[:, None] * even[..., None]), float(share)
 
 
 def evolvability(G: GMatrix, beta: object, scale: str, source: Result) -> "Evolvability":
     assert G.draws is not None
     assert G.phenotypes
-    means, sds, least = G.phenotypes
+    means, _, least, sds = G.phenotypes
     if one_of("scale", scale, list(_UNITS)) == "mean" and least.min() < 0:
         raise DataError(
             f"{shown(G.traits[least.argmin()])} has negative values, so it has no true zero and "
@@ -69,9 +87,15 @@ def evolvability(G: GMatrix, beta: object, scale: str, source: Result) -> "Evolv
         )
     k, unit = len(G.traits), units_on(scale, means, sds)
     own, drawn = (M / np.outer(unit, unit) for M in (G.value[None], G.draws.transpose(2, 0, 1)))
-    (values, axes), (others, other_axes) = np.linalg.eigh(own), np.linalg.eigh(drawn)
-    average = measures(values, _directions(k, 15)), measures(others, _directions(k, 10))
-    found = {"average": _estimates(*average)}
+    evenest, share = _evenest(own[0], drawn)
+    spectra = [np.linalg.eigh(M) for M in (own, drawn, evenest)]
+    average = (measures(v, _directions(k, 15 if len(v) == 1 else 10)) for v, _ in spectra)
+    found, notes = {"average": _estimates(*average)}, list(source.notes)
+    if k > 1 and share < 0.5:
+        notes.append(
+            "Much of the correlation in this G could be sampling error, which lowers estimates of "
+            "conditional evolvability, autonomy and flexibility. Trust their intervals."
+        )
     if beta is not None:
         slopes = slopes_of(beta, G)
         if None not in slopes and len(slopes) > 1:
@@ -82,13 +106,10 @@ def evolvability(G: GMatrix, beta: object, scale: str, source: Result) -> "Evolv
         if not direction.any():
             raise DataError("beta is zero for every trait, and so has no direction.")
         direction /= np.linalg.norm(direction)
-        along = (
-            measures(v, (direction @ U)[:, :, None] ** 2)
-            for v, U in ((values, axes), (others, other_axes))
-        )
+        along = (measures(v, (direction @ U)[:, :, None] ** 2) for v, U in spectra)
         found["along beta"] = _estimates(*along)
     each = _estimates(own[0].diagonal()[:, None], drawn.diagonal(0, 1, 2).T)
-    return Evolvability(source.n, source.notes, source._origin, scale, G, found, each)
+    return Evolvability(source.n, tuple(notes), source._origin, scale, G, found, each)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -112,9 +133,9 @@ class Evolvability(Result):
             )
         yield Block("evolvability", self._G.traits, None, self._each)
 
-    def _named(self) -> list[Block]:
+    def _named(self, part: slice = slice(None)) -> list[Block]:
         names = [measure.replace("_", " ") for measure in MEASURES]
-        return [Block("", names, name, e) for name, e in self._found.items()]
+        return [Block("", names[part], name, e.part(part)) for name, e in self._found.items()]
 
     def _account(self) -> Account:
         said = [
@@ -130,7 +151,8 @@ class Evolvability(Result):
         methods = (
             f"{self._G.methods} Evolvability and its kin (Hansen and Houle 2008) are for traits in "
             f"{_UNITS[self.scale]}, averaged over evenly spread directions. Their errors and "
-            "intervals come from the draws of G, and take that scale and any beta as known."
+            "intervals come from the draws of G, widened to cover the most nearly spherical G that "
+            "the data allow, and take that scale and any beta as known."
         )
         title = f"Evolvability of {listed(self._G.traits, most=4)}"
         return Account(title, f"Traits in {_UNITS[self.scale]}", said, tables, methods)
@@ -138,5 +160,9 @@ class Evolvability(Result):
     def _plots(self) -> Mapping[str, Plot]:
         from fitscape.display.forest import forest
 
-        label = f"For traits in {_UNITS[self.scale]}"
-        return {"measures": Plot(partial(forest, {label: self._named()}), "With 95% intervals.")}
+        label = f"Response to unit selection, in {_UNITS[self.scale]}"
+        parts = {"measures": (label, slice(3)), "ratios": ("Ratio", slice(3, None))}
+        return {
+            kind: Plot(partial(forest, {axis: self._named(own)}), "With 95% intervals.")
+            for kind, (axis, own) in parts.items()
+        }

@@ -12,7 +12,7 @@ from fitscape.models.random.relatedness import square_table
 from fitscape.tables.errors import DataError
 from fitscape.tables.header import name_key
 from fitscape.tables.wording import did_you_mean, quoted, shown
-from fitscape.variation.derived import DRAWS, nearest_valid, normal_draws
+from fitscape.variation.derived import DRAWS, normal_draws
 
 MOST_TRAITS = 50
 
@@ -21,6 +21,8 @@ class Phenotypes(NamedTuple):
     means: Floats
     sds: Floats
     least: Floats
+    residual_sds: Floats
+    """Without what the covariates explain."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,8 @@ class GMatrix:
             raise DataError(
                 f"G is not a covariance matrix: its correlations have an eigenvalue of "
                 f"{lowest:.2g}, so some combination of traits would have a negative variance. "
-                "Check for a slip, and for correlations printed in one of its triangles."
+                "Check for a slip, and for correlations printed in one of its triangles. If it is "
+                "only rounding, shrink the covariances slightly."
             )
         if std_errors is None:
             return GMatrix(traits, G, None)
@@ -61,8 +64,7 @@ class GMatrix:
         (i, j), draws = np.triu_indices(len(G)), np.empty((DRAWS, *G.shape))
         spread = errors.loc[list(traits), list(traits)].to_numpy()[i, j]
         draws[:, i, j] = draws[:, j, i] = G[i, j] + spread * normal_draws(len(i), DEFAULT_SEED).T
-        sizes = np.outer(*[np.sqrt(G.diagonal() + spread[i == j] + 1e-300)] * 2)
-        return GMatrix(traits, G, (nearest_valid(draws / sizes) * sizes).transpose(1, 2, 0))
+        return GMatrix(traits, G, draws.transpose(1, 2, 0))
 
     def find(self, name: str) -> int | None:
         """Letter case and spacing matter only between rivals."""

@@ -7,6 +7,7 @@ from fitscape.models.aster.effects import Key, entries_of
 from fitscape.models.aster.fit import Fit, Pooled
 from fitscape.models.aster.model import Parents, build
 from fitscape.models.aster.parameters import Parameters
+from fitscape.models.aster.relatives import with_own_effects
 from fitscape.models.aster.result import Aster
 from fitscape.models.life.history import LifeHistory
 from fitscape.tables.errors import OptionError
@@ -92,4 +93,5 @@ def aster(
         missing_fitness=missing_fitness,
     )
     fit = Fit.of(Pooled.of(model.structure), model.structure.lives.y)
+    model, fit = with_own_effects(model, fit)
     return Aster.of(Parameters(model, fit, information == "expected"))

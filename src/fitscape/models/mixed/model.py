@@ -100,6 +100,7 @@ def build(
     notes += fixed.notes_on_codes(rows)
 
     groupings = random.groupings(rows, related)
+    notes += dict.fromkeys(note for g in groupings if g.related for note in g.related.notes)
     return Model(
         " ".join(formula.split()),
         family,

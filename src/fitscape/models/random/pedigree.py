@@ -18,11 +18,11 @@ from fitscape.tables.table import Table
 from fitscape.tables.wording import counted, listed, quoted, shown
 
 NAMES = {
-    "id": ("id", "animal", "individual"),
-    "dam": ("dam", "mother", "mum", "mom"),
-    "sire": ("sire", "father", "dad"),
+    "id": ("id", "animal", "individual", "animal_id", "individual_id"),
+    "dam": ("dam", "mother", "mum", "mom", "dam_id", "mother_id"),
+    "sire": ("sire", "father", "dad", "sire_id", "father_id"),
 }
-_UNKNOWN = re.compile(r"0+|\*|-+|-1|-9+|unk|unknown|none|na", re.IGNORECASE)
+_UNKNOWN = re.compile(r"0+|\*|-+|-1|-9+|unk|unknown\D*|none|na", re.IGNORECASE)
 _LEAST_MENDELIAN = 1e-9
 
 
@@ -108,8 +108,8 @@ class Pedigree:
                 f"{table.row(rows[first[codes[k]]])} and {table.row(rows[k])} of the pedigree. "
                 "Keep one, or give each its own id."
             )
-        if added := len(ids) - len(used):
-            self.notes += (f"Parents with no row of their own were added as founders: {added:,}.",)
+        added = len(ids) - len(used)
+        self.notes = _about_parents(ids, parents[first], len(used))
         return ids, np.vstack([parents[first], np.full((added, 2), -1)])
 
     def _places(self, table: Table, labels: Labels, ids: list[str]) -> Ints:
@@ -118,6 +118,11 @@ class Pedigree:
         new = [k for k in np.flatnonzero(places < 0) if not _UNKNOWN.fullmatch(labels.levels[k])]
         folded = {name.casefold(): name for name in ids} if new else {}
         for k in new:
+            if re.fullmatch(r"#[A-Z0/]+[!?]", labels.levels[k]):
+                raise DataError(
+                    f"The pedigree has the spreadsheet error {shown(labels.levels[k])} in "
+                    f"{table.row(int(np.argmax(labels.codes == k)))}. Correct or empty it."
+                )
             if rival := folded.get((name := labels.levels[k]).casefold()):
                 raise DataError(
                     f"The parent {shown(name)} in {table.row(int(np.argmax(labels.codes == k)))} "
@@ -169,7 +174,10 @@ def _position(table: Table, keyword: str, name: str | None) -> int:
         if (found := table.find(usual)) is not None:
             return found
     if name is None:
-        table.no_such_column(keyword, f" Name the pedigree's columns, as in {keyword}='...'.")
+        table.no_such_column(
+            keyword,
+            " Rename the pedigree's columns id, dam and sire, or give Pedigree their names.",
+        )
     return table.position(name)
 
 
@@ -185,3 +193,40 @@ def _check_codes(table: Table, ids: list[str], parents: Ints, rows: Ints, with_r
                 "pedigree, and may be a code for unknown. If so, leave those cells blank; if it is "
                 "an individual that selfed, give it a row, with an id that is no such code."
             )
+
+
+def _about_parents(ids: list[str], parents: Ints, with_rows: int) -> tuple[str, ...]:
+    """What could be a slip, but could also be so."""
+    dams, sires = (np.bincount(own[own >= 0], minlength=len(ids)) for own in parents.T)
+    notes, both = [], np.flatnonzero(dams * sires)
+    numbered = [{ids[k] for k in np.flatnonzero(own) if k >= with_rows} for own in (dams, sires)]
+    if (
+        len(both) > 2
+        and len(numbered[0]) != len(numbered[1])
+        and all(own and own == set(map(str, range(1, len(own) + 1))) for own in numbered)
+    ):
+        raise DataError(
+            "The dams and the sires are each numbered from 1 and have no rows of their own, so dam "
+            "1 would be sire 1. Give them different ids, such as D1 and S1; or, if they are the "
+            "same individuals, give each a row."
+        )
+    if len(ids) > with_rows:
+        young = (dams + sires)[with_rows:]
+        most = (
+            f"{shown(ids[with_rows + k])} ({young[k]:,})"
+            for k in np.argsort(-young, stable=True)[:3]
+        )
+        notes.append(
+            f"Parents with no row of their own were added as founders: {len(young):,}. Those with "
+            f"the most offspring are {listed(most)}."
+        )
+    if len(both):
+        notes.append(
+            f"Both a dam and a sire in the pedigree: {quoted([ids[k] for k in both], most=3)}."
+        )
+    notes += [
+        f"No {k} is known in the pedigree."
+        for k, own in (("dam", dams), ("sire", sires))
+        if not own.any()
+    ]
+    return tuple(notes)

@@ -17,6 +17,7 @@ from fitscape.tables.table import Table
 from fitscape.tables.wording import listed, quoted, shown
 
 MOST_RELATIVES = 5_000
+_LEAST_LIFT, _MOST_LIFT = 1e-4, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +45,23 @@ class Relatedness:
             table = load(given, [FIRST_FULL_ROW], individuals=False)
             if is_pedigree(table) or len(table.names) not in (len(table), len(table) + 1):
                 return Relatedness.of(name, Pedigree(given))
-            return Relatedness._of_matrix(name, _as_matrix(table) if table.origin else given)
+            return Relatedness._of_matrix(
+                name, _as_matrix(table) if table.origin or len(table.names) > len(table) else given
+            )
         descent, determinant = given._descent, -given.log_determinant
         parts = descent, given.inverse, determinant, 1 + descent.inbreeding
         return Relatedness(tuple(given._ids), *parts, "pedigree", given.notes)
+
+    def standardised(self) -> "Relatedness":
+        """A matrix whose diagonal cannot be one of relationships is scaled to a mean of 1."""
+        if self.source == "pedigree" or 0.9 < (size := float(self.diagonal.mean())) < 2.1:
+            return self
+        note = f"The matrix was divided by its mean diagonal, {size:.3g}, which should be near 1."
+        parts = self.root / np.sqrt(size), self.precision * size
+        determinant = self.log_determinant + len(self.levels) * np.log(size)
+        return Relatedness(
+            self.levels, *parts, determinant, self.diagonal / size, notes=(*self.notes, note)
+        )
 
     def placed(self, name: str, labels: Labels, table: Table, rows: Ints) -> Labels:
         """The `labels` of these rows, among all the relatives."""
@@ -75,18 +89,26 @@ class Relatedness:
                 f"{what} must be symmetric and hold only numbers. Check the entries for "
                 f"{shown(rows[i])} with {shown(rows[j])}."
             )
-        root, failed = linalg.lapack.dpotrf(K, lower=1)
+        (root, failed), notes, size = linalg.lapack.dpotrf(K, lower=1), [], K.diagonal().mean()
         if failed or root.diagonal().min() ** 2 < 1e-8 * K.diagonal().max():
-            raise DataError(
-                f"{what} is not positive definite, as happens with clones or with fewer markers "
-                "than individuals. Adding 0.01 to its diagonal is the usual remedy."
-            )
+            # A genomic matrix is singular by its centring, and rounding takes it a little further.
+            lowest = linalg.eigvalsh(K, subset_by_index=[0, 0])[0]
+            if not lowest > -_MOST_LIFT * size:
+                raise DataError(
+                    f"{what} is not positive definite: it has an eigenvalue of {lowest:.2g}, which "
+                    "no relationships can give. Check it, or give it with more decimals."
+                )
+            K = K + (lift := _LEAST_LIFT * size - lowest) * np.eye(len(K))
+            root = linalg.cholesky(K, lower=True)
+            notes.append(f"{what} is singular, so {lift:.2g} was added to its diagonal.")
         inverse = linalg.cho_solve((root, True), np.eye(len(K)))
         # The inverse of a pedigree's matrix is sparse but for rounding.
         inverse[np.abs(inverse) < 1e-13 * inverse.diagonal().min()] = 0
         precision = sparse.csr_array((inverse + inverse.T) / 2)
         determinant = float(-2 * np.log(root.diagonal()).sum())
-        return Relatedness(tuple(rows), root, precision, determinant, K.diagonal())
+        return Relatedness(
+            tuple(rows), root, precision, determinant, K.diagonal(), notes=tuple(notes)
+        )
 
 
 def _is_square(given: object) -> bool:
@@ -117,6 +139,8 @@ def square_table(matrix: object, what: str) -> pd.DataFrame:
 
 def _as_matrix(table: Table) -> pd.DataFrame:
     """Ids, which may be numbers, head the columns and fill the first."""
+    if len(table.names) == len(table) and all(table.names):
+        return pd.DataFrame({name: table.numbers(name) for name in table.names}, list(table.names))
     if not all(table.names[1 : len(table) + 1]):
         raise DataError(
             f"{table.source} needs ids in its first column, and over each of the others."

@@ -54,7 +54,7 @@ def _replicate(protocol: Protocol, rng: np.random.Generator) -> dict[str, Figure
     cohorts, truth = Cohorts.of(x, first, y), protocol.slope_variance
     sizes = np.convolve(cohorts.n, np.ones(protocol.records)).astype(np.intp)
     small, large = cohorts.fit(pooled(x, sizes), periods=True)
-    p, margin = _tests(small, large)[0], stdtrit(len(x) - 2, 0.975) * large.slope_error
+    p, margin = _tests(small, large)[0], float(stdtrit(len(x) - 2, 0.975)) * large.slope_error
     found = {
         "slope_variance": Figures(large.slope_variance, truth, *cohorts.interval(large), p),
         "slope": Figures(large.slope, protocol.slope, large.slope - margin, large.slope + margin),
@@ -119,6 +119,6 @@ class _Refit:
         effects = self.pair.slopes.random.draw(rng)
         effects[0] = self.root @ rng.standard_normal(effects[0].shape)
         y = self.pair.slopes.distribution(effects).draw(rng)
-        pair = self.pair._make(fit.refit(y) for fit in self.pair)
+        pair = type(self.pair)(*(fit.refit(y) for fit in self.pair))
         figures = figures_of(Parameters(pair.slopes).variances.estimates, 2, self.truth)
         return {"slope_variance": figures._replace(p_value=pair.test().p_value)}

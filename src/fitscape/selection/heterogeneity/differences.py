@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from fitscape._arrays import Floats, Ints, Mask
-from fitscape.engine.group_tests import UNTESTABLE, Null, by_group, proportional
-from fitscape.engine.joint_tests import JointTest
+from fitscape.engine.group_tests import Null, by_group, proportional
+from fitscape.engine.joint_tests import UNTESTABLE, JointTest
 from fitscape.selection.heterogeneity.fitting import Candidate
 from fitscape.selection.heterogeneity.plan import Plan
 from fitscape.tables.labels import Labels

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fitscape.display.account import Account
 from fitscape.display.result import Plot, Result
-from fitscape.display.tidy import Block, long_table
+from fitscape.display.tidy import Block, long_table, tests_block
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.joint_tests import JointTest
 from fitscape.models.fitted import Fitted
@@ -92,8 +92,7 @@ class Heterogeneity(Result):
 
     def _blocks(self) -> Iterator[Block]:
         found = self._found
-        tests = np.array([(test.statistic, test.p_value) for test in self.tests.values()])
-        yield Block("test", list(self.tests), None, Estimates.bare(tests[:, 0]).tested(tests[:, 1]))
+        yield tests_block(self.tests)
         for quantity, values in found.aic.items():
             known = values.dropna()
             yield Block(

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fitscape.display.account import Account
+from fitscape.display.account import Account, p_is
 from fitscape.display.result import Plot
 from fitscape.display.tidy import Block, estimates_grid, untested_grid
+from fitscape.engine.joint_tests import JointTest
 from fitscape.tables.wording import counted, listed
 from fitscape.variation.animal.genetics import Genetics
 from fitscape.variation.derived import METHOD
@@ -32,19 +33,21 @@ def account(genetics: Genetics) -> Account:
     parts = [f"{records.y.shape[1]:,} records of {count:,} individuals"]
     parts.append(f"{records.related.source} of {len(records.related.levels):,}")
     parts += [f"from {records.origin.name}"] if records.origin else []
-    said = _said(blocks["heritability"], "The heritability of {}")
+    said = _said(blocks["heritability"], "The heritability of {}", genetics.tests)
     if pairs := blocks.get("genetic_correlation"):
-        said += _said(pairs, "The genetic correlation {}")
+        said += _said(pairs, "The genetic correlation {}", {})
     tables = [untested_grid(title, blocks[k]) for k, title in _TITLES.items() if k in blocks]
     tables.append(estimates_grid("Coefficients", [blocks["coefficient"]], term="Term"))
     title = f"Animal model of {listed(genetics.traits, most=4)}"
     return Account(title, "; ".join(parts), said, tables, methods(genetics))
 
 
-def _said(block: Block, what: str) -> list[str]:
+def _said(block: Block, what: str, tests: dict[str, JointTest]) -> list[str]:
     said, e = [], block.estimates
     for k, term in enumerate(block.terms[:_MOST_SAID]):
-        how = f"is {e.value[k]:.2f} (95% interval {e.lower[k]:.2f} to {e.upper[k]:.2f})"
+        how = f"is {e.value[k]:.2f} (95% interval {e.lower[k]:.2f} to {e.upper[k]:.2f}"
+        p = tests[term].p_value if term in tests else np.nan
+        how += ")" if np.isnan(p) else f"; {p_is(p)})"
         said.append(
             f"{what.format(term)} {'cannot be estimated' if np.isnan(e.value[k]) else how}."
         )
@@ -66,6 +69,10 @@ def methods(genetics: Genetics) -> str:
     said += [f"There were also random effects: {listed(others)}."] * bool(others)
     said += ["Every component had an unstructured covariance matrix."] * (len(genetics.traits) > 1)
     said.append("Heritability leaves out the variance that the covariates explain.")
+    said.append(
+        "Each trait's additive variance was tested on its own by the likelihood ratio, against an "
+        "equal mixture of chi-squares (Self and Liang 1987)."
+    )
     return " ".join([*said, METHOD])
 
 

@@ -87,9 +87,21 @@ def _cautions(fit: Fit) -> list[str]:
         if len(np.unique(y[np.isfinite(y)])) == 2
     ]:
         notes.append(f"The variances of {listed(coarse)} are on the observed scale of two values.")
+    residuals = fit.derived.value(fit.selectors["residual"]).diagonal() < 2e-4 * fit.units**2
+    if residuals.any():
+        notes.append(
+            f"The residual variance of {listed(np.array(records.traits)[residuals])} is in effect "
+            "zero: relatives are as alike as genes can make them, or more."
+        )
+    if (size := records.related.diagonal[records.classes["additive"].codes].mean()) > 1.1:
+        notes.append(
+            "G and the heritabilities are those of a base population that is not inbred. The "
+            f"recorded individuals are, and among them the additive variance is {size:.2f} times "
+            "as large, as is the response to selection."
+        )
     if not records.columns.random:
         notes.append(
-            "Relatives that share a mother or a nest can be alike for that reason too, which would "
-            "count here as genetic. Give such columns as random."
+            "What siblings share besides additive genes (a mother, a nest, dominance) counts here "
+            "as genetic. If there are half sibs or other relatives, random can take it apart."
         )
     return notes

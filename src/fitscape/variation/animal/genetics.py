@@ -1,13 +1,17 @@
 """What an animal model says of inheritance, by name and with intervals."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import chdtrc
 
 from fitscape._arrays import Floats
 from fitscape.display.tidy import Block
 from fitscape.engine.estimates import Estimates
+from fitscape.engine.joint_tests import UNTESTABLE, JointTest
+from fitscape.tables.errors import EstimationError
 from fitscape.variation.animal.fit import Fit
 
 
@@ -74,6 +78,22 @@ class Genetics:
         return Estimates(
             value, e.std_error, e.lower + value - e.value, e.upper + value - e.value, e.p_value
         )
+
+    @cached_property
+    def tests(self) -> dict[str, JointTest]:
+        """Of each trait's additive variance, with that trait alone in the model."""
+        records, found = self.fit.records, {}
+        others = {name: labels for name, labels in records.classes.items() if name != "additive"}
+        for k, trait in enumerate(self.traits):
+            alone, found[trait] = replace(records, traits=(trait,), y=records.y[[k]]), UNTESTABLE
+            with suppress(EstimationError):
+                large = self.fit if len(self.traits) == 1 else Fit.of(alone)
+                small = Fit.of(replace(alone, classes=others))
+                if large.df > small.df:
+                    statistic = 2 * (large.loglik - small.loglik)
+                    p = float(chdtrc(1, statistic)) / 2 if statistic > 1e-6 else 1.0
+                    found[trait] = JointTest(max(statistic, 0), 1, None, p)
+        return found
 
     @cached_property
     def breeding_values(self) -> tuple[Floats, Floats, Floats]:

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from fitscape._arrays import Floats, Mask
+from fitscape._arrays import Floats, Ints, Mask
+from fitscape.engine.basis import Basis
 from fitscape.models.expressions import Variable, any_of, as_labels, as_numbers, read
 from fitscape.models.outliers import outlier_notes
 from fitscape.models.random.relatedness import Relatedness
@@ -14,6 +16,7 @@ from fitscape.models.sample import write_out
 from fitscape.models.terms import Design, Terms, expand
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.labels import Labels
+from fitscape.tables.table import Table
 from fitscape.tables.wording import counted, listed, quoted, shown
 
 MOST_TRAITS = 10
@@ -79,15 +82,17 @@ class Records:
             if len(np.unique(values[known := np.isfinite(values)])) < 2:
                 raise DataError(f"{shown(trait)} does not vary in the rows used. Leave it out.")
             notes += outlier_notes(values[None, known], (trait,), table, rows[known])
+        _check_distinct(traits, y)
         if partial := int((~np.isfinite(y)).any(axis=0).sum()):
             notes.append(
                 f"Some trait is missing in {counted(partial, 'row')}; the others were used."
             )
 
-        related = Relatedness.of(columns.individual, pedigree)
+        related = Relatedness.of(columns.individual, pedigree).standardised()
         own, *others = (variable.labels.take(rows) for variable in who)
         classes = {"additive": related.placed(columns.individual, own, table, rows)}
         if any(np.bincount(own.codes[known]).max() > 1 for known in np.isfinite(y)):
+            _check_repeats(own, y, table, rows)
             classes["permanent"] = own
         for name, labels in zip(columns.random, others, strict=True):
             if len(labels.levels) < 2:
@@ -100,3 +105,22 @@ class Records:
         return Records(
             columns, traits, y, fixed, related, classes, table.origin, count, tuple(notes)
         )
+
+
+def _check_repeats(individual: Labels, y: Floats, table: Table, rows: Ints) -> None:
+    """If every repeat is a copy, the residual variance would be zero."""
+    again = pd.Series(individual.codes).duplicated().to_numpy()
+    if (pd.DataFrame(y.T).assign(who=individual.codes).duplicated() == again).all():
+        raise DataError(
+            f"{shown(individual.levels[individual.codes[again.argmax()]])} is entered again, with "
+            f"the same values, in {table.row(rows[again.argmax()])}, as is every individual that "
+            "repeats. Delete the copies."
+        )
+
+
+def _check_distinct(traits: tuple[str, ...], y: Floats) -> None:
+    whole = y[:, np.isfinite(y).all(axis=0)]
+    if len(y) > 1 and whole.shape[1] > 2 * len(y) and np.ptp(whole, axis=1).all():
+        kept = Basis.of(np.vstack([np.ones(whole.shape[1]), whole])).kept[1:] - 1
+        if len(spare := np.delete(traits, kept)):
+            raise DataError(f"{quoted(spare)} can be computed from the other traits. Leave it out.")

@@ -9,7 +9,8 @@ import pandas as pd
 from fitscape._arrays import Floats
 from fitscape.display.account import Account
 from fitscape.display.result import Plot, Result
-from fitscape.display.tidy import Block
+from fitscape.display.tidy import Block, tests_block
+from fitscape.engine.joint_tests import JointTest
 from fitscape.variation.animal.account import account, methods, plots
 from fitscape.variation.animal.genetics import Genetics
 from fitscape.variation.evolvability import Evolvability, evolvability
@@ -58,6 +59,11 @@ class AnimalModel(Result):
         with np.errstate(all="ignore"):
             r = np.clip(G / np.sqrt(np.outer(G.diagonal(), G.diagonal())), -1, 1)
         return pd.DataFrame(r, self.traits, self.traits)
+
+    @property
+    def tests(self) -> dict[str, JointTest]:
+        """For each trait, the likelihood-ratio test that it has additive variance."""
+        return dict(self._genetics.tests)
 
     @property
     def coefficients(self) -> "pd.Series[float]":
@@ -109,12 +115,14 @@ class AnimalModel(Result):
             self.traits,
             fit.derived.value(weights),
             fit.derived.draws(weights),
-            Phenotypes(np.nanmean(y, axis=1), sds, np.nanmin(y, axis=1)),
+            Phenotypes(
+                np.nanmean(y, axis=1), np.nanstd(y, axis=1, ddof=1), np.nanmin(y, axis=1), sds
+            ),
             methods(self._genetics),
         ).checked()
 
     def _blocks(self) -> Iterable[Block]:
-        return self._genetics.blocks.values()
+        return [*self._genetics.blocks.values(), tests_block(self.tests)]
 
     def _account(self) -> Account:
         return account(self._genetics)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fitscape._arrays import Floats
+from fitscape.display.account import figure
 from fitscape.display.result import Result
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.replicates import DEFAULT_SEED
@@ -70,12 +71,17 @@ def forecast(
     w = G.find(fitness or first.fitness)
     if fitness and (w is None or G.phenotypes is None):
         raise OptionError(f"fitness must be one of an animal model's traits: {quoted(G.traits)}.")
+    if w is not None and G.phenotypes and G.phenotypes.least[w] < 0:
+        raise DataError(
+            f"{shown(G.traits[w])} has negative values in the animal model, so it is no fitness. "
+            "Give it as counted: never centred or standardised."
+        )
     kept = [k for k in range(len(G.traits)) if k != w]
     share = 0.5 if one_sex else 1.0
     found = {name: _response(G, own, kept, share, w) for name, own in slopes.items()}
     notes += _cautions(G, first, kept, bool(one_sex), len(slopes) > 1)
     sources = [own for own in (genetics, selection) if isinstance(own, Result)]
-    notes += dict.fromkeys(n for own in sources for n in own.notes if "simulated" in n)
+    notes += dict.fromkeys(note for own in sources for note in own.notes)
     origin = next((own._origin for own in sources if own._origin), None)
     traits, n = tuple(G.traits[k] for k in kept), max((own.n for own in sources), default=0)
     return Forecast(n, tuple(notes), origin, traits, found, f"{G.methods} {first.methods}", share)
@@ -103,6 +109,8 @@ def _units(
         )
     if own is not None and given[scale] is None:
         units = own[G.places(slopes.traits)]
+        used = listed(f"{t} {figure(u)}" for t, u in zip(slopes.traits, units, strict=True))
+        notes.append(f"The {scale} of each trait was that in the animal model's rows: {used}.")
     else:
         units = in_order(f"trait_{scale}s", given[scale], slopes.traits)
     if units.min() <= 0:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fitscape.display.account import (
+    ABSENT,
     Account,
     Grid,
     Row,
@@ -14,6 +15,8 @@ from fitscape.display.account import (
     probability,
 )
 from fitscape.display.tidy import HEADERS, Block, estimates_grid, untested_grid
+from fitscape.engine.estimates import Estimates
+from fitscape.models.expressions import names_in
 from fitscape.tables.wording import counted, listed
 from fitscape.variation.derived import METHOD
 from fitscape.variation.norms.findings import Findings
@@ -30,26 +33,20 @@ def account(found: Findings) -> Account:
 
 
 def _findings(found: Findings) -> list[str]:
-    trait, x, tests = found.records.columns.trait, found.x_name, found.tests
-    said, slopes = [_verdict(found)], found.best.coefficients
+    tests = found.tests
+    said = [_verdict(found)]
     if (genetic := tests.get("genetic_slope")) and np.isfinite(genetic.p_value):
         how = "is" if genetic.p_value < 0.05 else "is no detectable"
         said.append(f"There {how} genetic variation in plasticity ({p_is(genetic.p_value)}).")
-    mean = f"{plus_minus(slopes.value[1], slopes.std_error[1])} SE"
-    said.append(
-        f"{'Within individuals' if found.within else 'On average'}, {trait} changes by {mean} for "
-        f"each unit of {x} ({p_is(slopes.p_value[1])})."
-    )
-    if among := tests.get("within_and_among"):
-        said[-1] += (
-            f" Among them it changes by {plus_minus(slopes.value[2], slopes.std_error[2])}, which "
-            f"{'differs' if among.p_value < 0.05 else 'does not detectably differ'} from that "
-            f"({p_is(among.p_value)})."
-        )
+    columns = found.records.columns
+    # With the environment among the covariates too, its coefficient is not the slope.
+    if not set(names_in([columns.environment])) & set(names_in(columns.covariates)):
+        said.append(_mean_slope(found))
     if residual := tests.get("residual"):
         how = "differs" if residual.p_value < 0.05 else "does not detectably differ"
         said.append(f"The residual variance {how} among environments ({p_is(residual.p_value)}).")
-    table = found.sensitivity.dropna(subset="slope_variance")
+    table = found.sensitivity.dropna(subset="slope_variance").round({"slope_variance": 12})
+    table = table[~table.index.str.startswith("each_with")]
     if len(table) > 1:
         low, high = (str(k) for k in table["slope_variance"].agg(["idxmin", "idxmax"]))
         said.append(
@@ -59,12 +56,32 @@ def _findings(found: Findings) -> list[str]:
         if table["p_value"].get("homogeneous", 1) < 0.05 <= tests["slope"].p_value:
             said[-1] += " One residual variance alone would have shown slopes to differ."
         structure, kind = found.parsimonious.rsplit("_", 1)
-        said.append(f"Parsimony by AIC chooses random {kind}, with the residual {structure}.")
+        name = found.criterion.upper()
+        said.append(f"Parsimony by {name} chooses random {kind}, with the residual {structure}.")
+        if (behind := found.models[f"delta_{found.criterion}"][found.parsimonious]) > 10:
+            said[-1] += f" That model is {behind:,.0f} behind the best of all."
     for name, e in found.shares.items():
         if np.isfinite(R := e.value).all():
             said.append(
                 f"{name.capitalize()} is from {R.min():.2f} to {R.max():.2f} along the gradient."
             )
+    return said
+
+
+def _mean_slope(found: Findings) -> str:
+    e = found.blocks(found.best_name)["coefficient"].estimates
+    mean = f"{plus_minus(e.value[1], e.std_error[1])} {'SD' if found.posteriors else 'SE'}"
+    said = (
+        f"{'Within individuals' if found.within else 'On average'}, {found.records.columns.trait} "
+        f"changes by {mean} for each unit of {found.x_name}"
+    )
+    said += "." if found.posteriors else f" ({p_is(e.p_value[1])})."
+    if among := found.tests.get("within_and_among"):
+        how = "differs" if among.p_value < 0.05 else "does not detectably differ"
+        said += (
+            f" Among them it changes by {plus_minus(e.value[2], e.std_error[2])}, which {how} from "
+            f"that ({p_is(among.p_value)})."
+        )
     return said
 
 
@@ -87,22 +104,33 @@ def _verdict(found: Findings) -> str:
 
 
 def _tables(found: Findings) -> list[Grid]:
-    blocks, rows = found.best.blocks(), []
+    blocks, rows, name = found.blocks(found.best_name), [], found.criterion
     for structure, own in found.sensitivity.iterrows():
         e = found.slope_variance(str(structure))
         variance, _, ends = Block("", [""], None, e).cells(0)[1:]
-        aic = (found.models["delta_aic"][f"{structure}_{k}"] for k in ("intercepts", "slopes"))
+        aic = (found.models[f"delta_{name}"][f"{structure}_{k}"] for k in ("intercepts", "slopes"))
         cells = [f"{own['residual_parameters']:.0f}", variance, ends, probability(own["p_value"])]
-        cells += [f"{delta:,.1f}" for delta in aic]
+        cells += [f"{delta:,.1f}".replace("nan", ABSENT) for delta in aic]
         rows.append(Row([str(structure), *cells], structure == found.verdict))
-    headers = ["Residual", "Parameters", "Slope variance", HEADERS[2], "p", "AIC without", "with"]
-    caption = "AIC is above the best, without and with slopes. The verdict rests on the bold row."
+    headers = [
+        "Residual",
+        "Parameters",
+        "Slope variance",
+        HEADERS[2],
+        "p",
+        f"{name.upper()} without",
+        "with",
+    ]
+    caption = (
+        f"{name.upper()} is above the best, without and with slopes. The verdict's row is bold."
+    )
     grids = [Grid("Slopes under each residual structure", headers, rows, caption)]
     grids.append(estimates_grid("Coefficients", [blocks["coefficient"]], term="Term"))
-    variances = found.best.variances
-    kept = [k for k, e in enumerate(variances.entries) if e.term is not None]
-    names = [f"{e.name}{' (covariance)' * (e.i != e.j)}" for e in variances.entries[: len(kept)]]
-    random = Block("", names, None, variances.estimates.part(kept))
+    parts = [blocks[kind] for kind in ("variance", "covariance")]
+    names = [term + " (covariance)" * k for k, block in enumerate(parts) for term in block.terms]
+    kept = [k for k, term in enumerate(names) if not term.startswith("residual")]
+    figures = np.vstack([block.figures() for block in parts])[kept]
+    random = Block("", [names[k] for k in kept], None, Estimates(*figures.T))
     where = "the individual's mean environment" if found.within else f"{found.x_name} = 0"
     grids.append(untested_grid("Variances", random, caption=f"Intercepts are at {where}."))
     grids.append(_along(found))
@@ -141,12 +169,18 @@ def _methods(found: Findings) -> str:
         f"Each environment had its own residual variance, or shared it with its neighbours until "
         f"it rested on 20 records, which gave {len(fit.point.own)} in all. Variation in slopes was "
         "tested by the likelihood ratio, against an equal mixture of chi-squares (Stram and Lee "
-        f"1994). We also compared {counted(len(found.pairs), 'residual structure')} by AIC "
-        "(Ramakers et al. 2020). Repeatability leaves out the variance of the fixed effects."
+        f"1994). We also compared {counted(len(found.pairs), 'residual structure')} by "
+        f"{found.criterion.upper()} (Ramakers et al. 2020). "
+        "Repeatability leaves out the variance of the fixed effects."
     )
     if related := fit.model.groupings[-1].related:
         said.append(
             f"A {related.source} of {len(related.levels):,} split the individuals' intercepts and "
             "slopes into additive genetic and permanent parts."
         )
-    return " ".join([*said, METHOD])
+    if found.posteriors:
+        said += [
+            "Estimates are from the posterior.",
+            found.results[found.best_name]._account().methods,
+        ]
+    return " ".join([*said, *[METHOD] * (not found.posteriors)])

@@ -1,20 +1,40 @@
 """fs.reaction_norms: from the user's request to the result."""
 
+import re
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from fitscape.engine.environments import FEWEST_RECORDS
+from fitscape.engine.replicates import DEFAULT_SEED, Runner
 from fitscape.models.mixed.fit import Fit
 from fitscape.models.random.relatedness import Relatedness
 from fitscape.tables.errors import EstimationError, OptionError
 from fitscape.tables.options import Names, as_names, one_of
-from fitscape.tables.wording import counted, shown
+from fitscape.tables.wording import counted, quoted, shown
 from fitscape.variation.norms.findings import Findings
-from fitscape.variation.norms.models import USUAL, WITH_MEANS, Models, Pair, is_built_in
+from fitscape.variation.norms.models import (
+    OF_THE_PAPER,
+    USUAL,
+    WITH_CURVE,
+    WITH_MEANS,
+    Models,
+    is_built_in,
+)
 from fitscape.variation.norms.records import Columns, Records
 from fitscape.variation.norms.result import ReactionNorms
 
+if TYPE_CHECKING:
+    from fitscape.models.bayes.priors import Prior
+
 MOST_STRUCTURES = 30
-_FEWEST_MEANS = 4
+# Remedies that change a formula, which the user does not have here.
+_REMEDIES = re.compile(r"(; consider \|\|| Drop a term| A fixed effect, C).*")
+_ALLOWANCES = {
+    WITH_MEANS: "each environment a random intercept",
+    WITH_CURVE: "the mean norm a curve, free of its average slope",
+}
 
 
 def reaction_norms(
@@ -32,6 +52,11 @@ def reaction_norms(
     mean_phenotype: bool = False,
     residuals: Names | None = None,
     where: str | None = None,
+    prior: "Prior" = None,
+    chains: int | None = None,
+    draws: int | None = None,
+    seed: int = DEFAULT_SEED,
+    n_jobs: int | None = None,
 ) -> ReactionNorms:
     """Ask whether individuals differ in plasticity, and not merely in their residual variance.
 
@@ -51,7 +76,8 @@ def reaction_norms(
         A Pedigree, a file or table of one, or a labelled matrix. It splits intercepts and slopes
         into genetic and permanent parts.
     method
-        "reml" or "ml".
+        "reml", "ml" or "bayes". The last samples each model, and compares them by DIC; its tests
+        stay those of REML.
     within
         Centre the environment on each individual's own mean, which gets a slope of its own.
     mean_phenotype
@@ -62,8 +88,13 @@ def reaction_norms(
         verdict always has its own.
     where
         A condition on rows, such as "year < 2018".
+    prior, chains, draws, seed, n_jobs
+        For the method "bayes", as in `mixed`.
     """
-    one_of("method", method, ("reml", "ml"))
+    one_of("method", method, ("reml", "ml", "bayes"))
+    if method != "bayes" and (prior is not None or chains is not None or draws is not None):
+        raise OptionError("prior, chains and draws belong to the method 'bayes'. Set method.")
+    runner = Runner(seed, n_jobs)
     named = {"trait": trait, "environment": environment, "individual": individual}
     for keyword, text in (named | ({} if period is None else {"period": period})).items():
         if len(as_names(keyword, text)) != 1 or not isinstance(text, str):
@@ -77,12 +108,14 @@ def reaction_norms(
     records, table = Records.of(data, columns, terms)
     records = (records.on_mean_phenotype() if mean_phenotype else records).checked()
 
-    related = None if pedigree is None else Relatedness.of(individual, pedigree)
+    related = None if pedigree is None else Relatedness.of(individual, pedigree).standardised()
     if related:
         related.placed(individual, records.individual, table, np.arange(len(table)))
-    models = Models(records, table, bool(within), bool(mean_phenotype), method == "reml")
+    models = Models(records, table, bool(within), bool(mean_phenotype), method != "ml")
     notes, pairs, verdict = [*records.notes, *(related.notes if related else ())], {}, "each"
-    for structure in dict.fromkeys((*(asked or USUAL), "each")):
+    for structure in dict.fromkeys(
+        (*(asked or (OF_THE_PAPER if method == "bayes" else USUAL)), "each")
+    ):
         try:
             if asked or _applies(models, structure):
                 pairs[structure] = models.pair(structure)
@@ -90,17 +123,27 @@ def reaction_norms(
             if structure == "each":
                 raise
             notes.append(f"The structure {shown(structure)} is left out. {reason}")
-    if not records.are_periods and len(records.sizes) >= _FEWEST_MEANS:
-        # What moves a whole environment's mean would otherwise pass for slopes.
-        verdict += WITH_MEANS
+    if models.allowance:
+        verdict += models.allowance
         pairs[verdict] = models.pair(verdict)
     genetic: dict[str, Fit] = {}
     if related:
         wanted = dict.fromkeys([*(name for name in asked if name in pairs), verdict])
         genetic = {f"{name}_genetic_slopes": models.genetic(name, related) for name in wanted}
         genetic[f"{verdict}_genetic_intercepts"] = models.genetic(verdict, related, slopes=False)
-    found = Findings(records, bool(within), bool(mean_phenotype), pairs, verdict, genetic)
-    notes += _cautions(found, models, pairs[verdict])
+    plain = pairs.get(f"homogeneous{models.allowance}")
+    even = plain.slopes if plain else models.slopes(f"homogeneous{models.allowance}")
+    found = Findings(records, bool(within), bool(mean_phenotype), pairs, verdict, genetic, even)
+    if method == "bayes":
+        from fitscape.models.bayes.analysis import CHAINS, sampled
+
+        count = CHAINS if chains is None else chains
+        posteriors = {
+            name: sampled(fit._fit, prior=prior, chains=count, draws=draws, runner=runner)
+            for name, fit in found.fits.items()
+        }
+        found = replace(found, posteriors=posteriors)
+    notes += _cautions(found, models)
     return ReactionNorms(len(records.y), tuple(dict.fromkeys(notes)), records.origin, found)
 
 
@@ -113,14 +156,23 @@ def _applies(models: Models, structure: str) -> bool:
     return True
 
 
-def _cautions(found: Findings, models: Models, verdict: Pair) -> list[str]:
+def _cautions(found: Findings, models: Models) -> list[str]:
     records, groups = found.records, models.groups("each")
     assert groups is not None
-    fit = found.fits[found.best_name]
-    own = [note for note in fit.notes if note not in verdict.slopes.model.notes]
+    own = [
+        note for note in found.results[found.best_name].notes if note not in found.best.model.notes
+    ]
     own = [note for note in own if not note.startswith("The variance of 'environments")]
-    # Their remedies are changes to a formula, and here the user has none.
-    notes = [note.split("; consider ||")[0].rstrip(".") + "." for note in own]
+    notes = [_REMEDIES.sub("", note).rstrip(".") + "." for note in own]
+    if poor := [name for name, fit in found.posteriors.items() if not fit.converged]:
+        notes.insert(
+            0, f"The chains have not mixed in {quoted(poor)}. Do not use them: raise draws."
+        )
+    if what := _ALLOWANCES.get(models.allowance):
+        notes.append(
+            f"The verdict's model, {found.verdict}, gives {what}, since a mean that leaves its "
+            "line would otherwise pass for variation in slopes."
+        )
     if 2 * (groups.max() + 1) < len(groups):
         notes.append(
             f"Most environments have under {FEWEST_RECORDS} records, so {len(groups):,} share "

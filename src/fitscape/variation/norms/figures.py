@@ -21,7 +21,8 @@ _MOST_LINES = 300
 def plots(found: Findings) -> dict[str, Plot]:
     some = f" of {_MOST_LINES} individuals" * (found.records.repeated > _MOST_LINES)
     table = found.sensitivity[["slope_variance", "std_error", "lower", "upper", "p_value"]]
-    block = Block("", list(table.index), None, Estimates(*table.to_numpy(float).T))
+    names = [str(k).replace("_", " ") + " (verdict)" * (k == found.verdict) for k in table.index]
+    block = Block("", names, None, Estimates(*table.to_numpy(float).T))
     drawn = {
         "norms": Plot(
             partial(_norms, found),
@@ -59,12 +60,15 @@ def _norms(found: Findings) -> Figure:
     ends = ends[thinned(len(ends), _MOST_LINES)]
     lines = np.stack([records.x[ends], expected[ends]], axis=2)
     alpha = float(np.clip(5 / np.sqrt(len(ends)), 0.25, 0.8))
-    panel.add_collection(LineCollection(list(lines), colors=COLOURS[0], alpha=alpha, lw=0.6))
+    own_lines = panel.add_collection(
+        LineCollection(list(lines), colors=COLOURS[0], alpha=alpha, lw=0.6)
+    )
     x = np.array([records.x.min(), records.x.max()])
     middle = level + fit.beta[own] @ X[own].mean(axis=1)
-    panel.plot(x, middle + fit.beta[1] * (x - records.x.mean()), color=INK, linewidth=2)
+    (mean,) = panel.plot(x, middle + fit.beta[1] * (x - records.x.mean()), color=INK, linewidth=2)
     means = means_by(records.environment, records.y)
-    panel.plot(records.values, means, "o", ms=3.2, mfc="white", mec=INK, mew=0.7)
+    (dots,) = panel.plot(records.values, means, "o", ms=3.2, mfc="white", mec=INK, mew=0.7)
+    legend(figure, [("individual", own_lines), ("mean", mean), ("observed", dots)])
     panel.set(xlabel=shortened(found.x_name), ylabel=shortened(records.columns.trait))
     return figure
 
@@ -79,7 +83,8 @@ def _raw(found: Findings) -> Figure:
         level = np.average(variances - slope * x, weights=sizes)
         panel.plot(ends, level + slope * ends, color=INK, linewidth=1)
     trait = shortened(found.records.columns.trait, 28)
-    panel.set(xlabel=shortened(found.x_name), ylabel=f"Variance of {trait}", ylim=(0, None))
+    panel.set(xlabel=shortened(found.x_name), ylabel=f"Variance of {trait}")
+    panel.set_ylim(0, 1.08 * variances.max(initial=1e-12))
     return figure
 
 

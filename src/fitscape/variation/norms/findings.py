@@ -1,13 +1,17 @@
 """A whole analysis of reaction norms, as its tables, words and figures need it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
 from fitscape._arrays import Floats
+from fitscape.display.result import Result
+from fitscape.display.tidy import Block
 from fitscape.engine.environments import parsimonious
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.joint_tests import JointTest
@@ -17,8 +21,13 @@ from fitscape.models.mixed.parameters import Parameters
 from fitscape.models.mixed.result import Mixed
 from fitscape.variation.derived import Derived
 from fitscape.variation.norms.gradient import Gradient
-from fitscape.variation.norms.models import OF_THE_PAPER, SLOPE_VARIANCE, Pair
+from fitscape.variation.norms.models import OF_THE_PAPER, WITH_CURVE, Pair
 from fitscape.variation.norms.records import Records, means_by
+
+if TYPE_CHECKING:
+    from fitscape.models.bayes.result import Bayes
+
+_WINDOWS = {"aic": 2, "dic": 6}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +39,9 @@ class Findings:
     verdict: str
     """The structure on which the headline rests."""
     genetic: dict[str, Fit]
+    even: Fit
+    """The verdict's model with slopes, but with one residual variance."""
+    posteriors: "dict[str, Bayes]" = field(default_factory=dict)
 
     @property
     def x_name(self) -> str:
@@ -45,6 +57,19 @@ class Findings:
         } | {name: Mixed.of(fit) for name, fit in self.genetic.items()}
 
     @property
+    def results(self) -> Mapping[str, Result]:
+        return self.posteriors or self.fits
+
+    @property
+    def criterion(self) -> str:
+        return "dic" if self.posteriors else "aic"
+
+    def blocks(self, name: str) -> dict[str, Block]:
+        if self.posteriors:
+            return self.posteriors[name]._posterior.blocks()
+        return self.fits[name]._parameters.blocks()
+
+    @property
     def best_name(self) -> str:
         return f"{self.verdict}{'_genetic' * bool(self.genetic)}_slopes"
 
@@ -58,11 +83,10 @@ class Findings:
         if self.genetic:
             pair = Pair(self.genetic[f"{self.verdict}_genetic_intercepts"], self.best.fit)
             tests["genetic_slope"] = pair.test(len(pair.slopes.point.theta) - 1)
-        if {"homogeneous", "each"} <= self.pairs.keys():
-            small, large = self.pairs["homogeneous"].slopes, self.pairs["each"].slopes
-            if (df := large.df - small.df) > 0:
-                statistic = max(2 * (large.loglik - small.loglik), 0)
-                tests["residual"] = JointTest(statistic, df, None, float(chdtrc(df, statistic)))
+        large = self.pairs[self.verdict].slopes
+        if (df := large.df - self.even.df) > 0 and np.isfinite(tests["slope"].p_value):
+            statistic = max(2 * (large.loglik - self.even.loglik), 0)
+            tests["residual"] = JointTest(statistic, df, None, float(chdtrc(df, statistic)))
         beta, V = self.best.beta
         if self.within and np.isfinite(beta[1:3]).all():
             variance = np.array([V[1, 1] + V[2, 2] - 2 * V[1, 2]])
@@ -73,8 +97,8 @@ class Findings:
         return tests
 
     def slope_variance(self, structure: str) -> Estimates:
-        variances = self.fits[f"{structure}_slopes"]._parameters.variances
-        return variances.estimates.part([SLOPE_VARIANCE])
+        """It follows that of the intercepts."""
+        return Estimates(*self.blocks(f"{structure}_slopes")["variance"].figures()[1:2].T)
 
     @cached_property
     def sensitivity(self) -> pd.DataFrame:
@@ -93,17 +117,26 @@ class Findings:
     def models(self) -> pd.DataFrame:
         figures = [(fit.df, fit.loglik, fit.aic) for fit in self.fits.values()]
         table = pd.DataFrame(figures, list(self.fits), ["df", "loglik", "aic"])
-        return table.assign(delta_aic=table["aic"] - table["aic"].min())
+        if self.posteriors:
+            dic = [(fit.dic, fit.dic_error) for fit in self.posteriors.values()]
+            table[["dic", "dic_error"]] = dic
+        # Restricted likelihoods with other fixed effects cannot be compared.
+        other = (
+            table.index.str.contains(WITH_CURVE)
+            & self.best.fit.restricted
+            & (self.criterion == "aic")
+        )
+        own = table[self.criterion].mask(other)
+        return table.assign(**{f"delta_{self.criterion}": own - own.min()})
 
     @cached_property
     def parsimonious(self) -> str:
         """Among the paper's structures, if they were fitted."""
-        table = self.models
-        table = table.drop(list(self.genetic))
+        table = self.models.drop(list(self.genetic)).dropna(subset=f"delta_{self.criterion}")
         of_paper = table[table.index.str.startswith(OF_THE_PAPER)]
         table = of_paper if len(of_paper) else table
-        aic, df = table[["aic", "df"]].to_numpy(float).T
-        return str(table.index[parsimonious(aic, df, 2)])
+        values, df = table[[self.criterion, "df"]].to_numpy(float).T
+        return str(table.index[parsimonious(values, df, _WINDOWS[self.criterion])])
 
     @cached_property
     def gradient(self) -> Gradient:
@@ -115,12 +148,26 @@ class Findings:
 
     @property
     def parts(self) -> dict[str, Floats]:
+        if self.posteriors:
+            means = self.posteriors[self.best_name]._posterior.entries.mean(axis=(0, 1))
+            return {name: own @ means for name, own in self.gradient.weights.items()}
         return {name: self._derived.value(own) for name, own in self.gradient.weights.items()}
 
     @cached_property
     def shares(self) -> dict[str, Estimates]:
         """Repeatability and, with a pedigree, heritability."""
-        return {name: self._derived.share(*own) for name, own in self.gradient.shares.items()}
+        if not self.posteriors:
+            return {name: self._derived.share(*own) for name, own in self.gradient.shares.items()}
+        from fitscape.engine.sampling.summaries import Summary
+        from fitscape.models.bayes.posterior import estimates
+
+        draws = self.posteriors[self.best_name]._posterior.entries
+        return {
+            name: estimates(
+                [Summary.of(draws @ a / (draws @ b)) for a, b in zip(*own, strict=True)]
+            )
+            for name, own in self.gradient.shares.items()
+        }
 
     @cached_property
     def raw(self) -> tuple[Floats, Floats, Floats]:

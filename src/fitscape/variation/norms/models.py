@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from fitscape._arrays import Floats, Ints
+from fitscape.engine.basis import Basis
 from fitscape.engine.environments import MOST_VARIANCES, RULES, grouped, pooled
 from fitscape.engine.joint_tests import JointTest
 from fitscape.engine.replicates import Runner
+from fitscape.engine.surfaces.shapes import Margin
 from fitscape.models.comparison.analysis import likelihood_ratio
 from fitscape.models.comparison.nesting import Nested
 from fitscape.models.expressions import read, spelt
@@ -25,8 +27,10 @@ from fitscape.variation.norms.records import Records
 OF_THE_PAPER = ("homogeneous", "similar_5", "similar_10")
 USUAL = (*OF_THE_PAPER, "ranked_5", "ranked_10", "consecutive_5", "consecutive_10", "trend")
 SLOPE_VARIANCE = 2  # among the entries: after that of the intercepts, and their covariance
-WITH_MEANS = "_with_means"
-"""After a structure, it gives each environment a random intercept."""
+# After a structure: each environment gets a random intercept, or the mean norm gets a curve.
+WITH_MEANS, WITH_CURVE = "_with_means", "_with_curve"
+_FEWEST_MEANS = 8
+_CURVE_DF = 5
 _RULE = re.compile(rf"({'|'.join(RULES)})_([1-9]\d*)")
 
 
@@ -109,9 +113,31 @@ class Models:
             raise EstimationError(f"It would have {groups.max() + 1:,} of its own variances.")
         return groups
 
+    @property
+    def allowance(self) -> str:
+        """What moves the mean off its line, and would otherwise pass for slopes."""
+        records = self.records
+        if records.are_periods or len(records.sizes) < 3:
+            return ""
+        return (
+            WITH_MEANS if records.are_shared and len(records.sizes) >= _FEWEST_MEANS else WITH_CURVE
+        )
+
+    def _curve(self) -> list[str]:
+        """Columns that are free of the line, which so stays the average slope."""
+        records, x = self.records, self.records.x
+        if records.are_shared:
+            columns = np.eye(len(records.sizes))[:, records.environment]
+        else:
+            columns = Margin.natural(np.ones(1), x[None], _CURVE_DF + 2)[0].curves(x).T
+        line = np.array([np.ones(len(x)), x, *[records.within] * self.within])
+        basis = Basis.of(both := np.vstack([line, columns]))
+        bends = (basis.weights.T @ both)[basis.kept >= len(line)]
+        return [self._add(f"curve_{k + 1}", own) for k, own in enumerate(bends)]
+
     def _terms(self, structure: str) -> tuple[str | None, list[str]]:
         """The residual's, and the groupings beside the individual."""
-        structure, with_means, _ = structure.partition(WITH_MEANS)
+        structure, with_means, _ = structure.removesuffix(WITH_CURVE).partition(WITH_MEANS)
         residual = {"homogeneous": None, "trend": f"I({self.x})"}.get(structure, structure)
         if (groups := self.groups(structure)) is not None:
             residual = f"C({self._add_classes(structure, groups)})" if groups.any() else None
@@ -128,6 +154,7 @@ class Models:
         """`own` and `genetic` are the effects of individuals, and of their genes."""
         (residual, others), individual = self._terms(structure), self.records.individual
         terms = [f"({own} | {spelt(self.table, self.individual)})", *(f"(1 | {k})" for k in others)]
+        terms = [*(self._curve() if structure.endswith(WITH_CURVE) else ()), *terms]
         if genetic:
             ids = pd.Categorical.from_codes(individual.codes, pd.Index(individual.levels))
             terms.append(f"({genetic} | {(name := self._add('additive', ids))})")
@@ -142,8 +169,11 @@ class Models:
         )
         return Fit.of(Scaled.of(model), model.y, restricted=self.restricted, nodes=1)
 
+    def slopes(self, structure: str) -> Fit:
+        return self._fit(structure, f"1 + {self.slope}")
+
     def pair(self, structure: str) -> Pair:
-        return Pair(self._fit(structure, "1"), self._fit(structure, f"1 + {self.slope}"))
+        return Pair(self._fit(structure, "1"), self.slopes(structure))
 
     def genetic(self, structure: str, related: object, *, slopes: bool = True) -> Fit:
         """With the individuals' effects in a permanent part and, last, an additive genetic one."""

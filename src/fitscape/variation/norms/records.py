@@ -89,7 +89,7 @@ class Records:
                 f"Slopes need at least {_FEWEST_INDIVIDUALS} levels of {shown(columns.individual)} "
                 f"with records at two or more values of {shown(columns.environment)}, and there "
                 f"are {self.repeated}. Give a row for each record, with the same label in all of "
-                "an individual's rows."
+                "an individual's rows. For relatives with one record each, use mixed with related."
             )
         return self
 

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
-import numpy as np
 import pandas as pd
 
 from fitscape.display.account import Account, figure
 from fitscape.display.result import Plot, Result
-from fitscape.display.tidy import FIGURES, Block
+from fitscape.display.tidy import FIGURES, Block, tests_block
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.joint_tests import JointTest
 from fitscape.tables.errors import OptionError
@@ -26,7 +25,7 @@ class ReactionNorms(Result):
     @property
     def fits(self) -> Mapping[str, Result]:
         """Results of `mixed`, named like "similar_5_intercepts" and "similar_5_slopes"."""
-        return MappingProxyType(self._found.fits)
+        return MappingProxyType(self._found.results)
 
     @property
     def fit(self) -> Result:
@@ -45,7 +44,7 @@ class ReactionNorms(Result):
 
     @property
     def models(self) -> pd.DataFrame:
-        """For each fit: df, loglik, aic and delta_aic."""
+        """For each fit: df, loglik, aic and delta_aic; or, if sampled, dic and delta_dic."""
         return self._found.models.copy()
 
     @property
@@ -85,11 +84,8 @@ class ReactionNorms(Result):
 
     def _blocks(self) -> Iterator[Block]:
         found = self._found
-        tests = np.array([(test.statistic, test.p_value) for test in found.tests.values()])
-        yield Block(
-            "test", list(found.tests), None, Estimates.bare(tests[:, 0]).tested(tests[:, 1])
-        )
-        yield from found.best.blocks().values()
+        yield tests_block(found.tests)
+        yield from found.blocks(found.best_name).values()
         table = found.sensitivity[["slope_variance", *FIGURES[1:]]]
         yield Block("slope_variance", list(table.index), None, Estimates(*table.to_numpy(float).T))
         for quantity, values in found.models.items():
