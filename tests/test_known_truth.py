@@ -3,7 +3,6 @@
 import calibration
 import numpy as np
 import pytest
-import surface_studies
 from helpers import pick
 
 import fitscape as fs
@@ -11,21 +10,22 @@ import fitscape as fs
 STUDIES = 300
 # Three standard errors of a rate of 5%.
 SLACK = 3 * np.sqrt(0.05 * 0.95 / STUDIES)
+COVERAGE, LONG, TESTS = map(calibration.studies, ("COVERAGE", "KNOWN_LONG", "FALSE_POSITIVES"))
 
 
-@pytest.mark.parametrize("name", calibration.COVERAGE)
+@pytest.mark.parametrize("name", COVERAGE)
 def test_intervals_cover(name):
-    assert abs(calibration.rate(calibration.COVERAGE[name], STUDIES) - 0.95) < SLACK
+    assert abs(calibration.rate(COVERAGE[name], STUDIES) - 0.95) < SLACK
 
 
-@pytest.mark.parametrize("name", surface_studies.KNOWN_LONG)
+@pytest.mark.parametrize("name", LONG)
 def test_cautious_intervals_cover_at_least(name):
-    assert calibration.rate(surface_studies.KNOWN_LONG[name], STUDIES) > 0.95
+    assert calibration.rate(LONG[name], STUDIES) > 0.95
 
 
-@pytest.mark.parametrize("name", calibration.FALSE_POSITIVES)
+@pytest.mark.parametrize("name", TESTS)
 def test_tests_hold_their_size(name):
-    assert abs(calibration.rate(calibration.FALSE_POSITIVES[name], STUDIES) - 0.05) < SLACK
+    assert abs(calibration.rate(TESTS[name], STUDIES) - 0.05) < SLACK
 
 
 def assert_recovered(result, quantity, truth):

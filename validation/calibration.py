@@ -1,31 +1,24 @@
 """How often do the default intervals cover a known truth, and the tests reject a true null?
 
-python validation/calibration.py [STUDIES] [WORDS THAT A ROW MUST START WITH]
+    python validation/calibration.py [STUDIES] [WORDS THAT A ROW MUST START WITH]
+
+Each module of studies may have COVERAGE and FALSE_POSITIVES, of which the tests run a slice; SLOW_
+ones, which they leave out; and KNOWN_SHORT and KNOWN_LONG intervals.
 """
 
 import sys
+from importlib import import_module
+from pathlib import Path
 
-import aster_studies
-import heterogeneity_studies
-import mixed_studies
 import numpy as np
-import selection_studies
-import surface_studies
 from joblib import Parallel, delayed
 
-COVERAGE = (
-    selection_studies.COVERAGE
-    | mixed_studies.COVERAGE
-    | aster_studies.COVERAGE
-    | surface_studies.COVERAGE
-)
-FALSE_POSITIVES = (
-    selection_studies.FALSE_POSITIVES
-    | mixed_studies.FALSE_POSITIVES
-    | aster_studies.FALSE_POSITIVES
-    | surface_studies.FALSE_POSITIVES
-    | heterogeneity_studies.FALSE_POSITIVES
-)
+MODULES = [import_module(path.stem) for path in sorted(Path(__file__).parent.glob("*_studies.py"))]
+
+
+def studies(*kinds):
+    found = (getattr(module, kind, {}) for module in MODULES for kind in kinds)
+    return {name: study for own in found for name, study in own.items()}
 
 
 def rate(study, count, errors="jackknife", n_jobs=1):
@@ -33,23 +26,16 @@ def rate(study, count, errors="jackknife", n_jobs=1):
 
 
 def main(count=2000, start=""):
-    intervals = COVERAGE | aster_studies.KNOWN_SHORT | surface_studies.KNOWN_LONG
-    for title, studies in (
-        ("95% interval covers", intervals | heterogeneity_studies.SLOW_COVERAGE),
-        ("5% test rejects", FALSE_POSITIVES | heterogeneity_studies.SLOW_FALSE_POSITIVES),
+    no_classical = [study for module in MODULES for study in getattr(module, "NO_CLASSICAL", ())]
+    for title, kinds in (
+        ("95% interval covers", ("COVERAGE", "SLOW_COVERAGE", "KNOWN_SHORT", "KNOWN_LONG")),
+        ("5% test rejects", ("FALSE_POSITIVES", "SLOW_FALSE_POSITIVES")),
     ):
         print(f"\n| {title} | default | classical |\n|---|--:|--:|")
-        for name, study in studies.items():
-            if not name.startswith(start):
-                continue
-            has_old = study not in (
-                *selection_studies.NO_CLASSICAL,
-                *aster_studies.NO_CLASSICAL,
-                *surface_studies.NO_CLASSICAL,
-                *heterogeneity_studies.NO_CLASSICAL,
-            )
-            old = f"{rate(study, count, 'classical', -1):.1%}" if has_old else ""
-            print(f"| {name} | {rate(study, count, n_jobs=-1):.1%} | {old} |", flush=True)
+        for name, study in studies(*kinds).items():
+            if name.startswith(start):
+                old = "" if study in no_classical else f"{rate(study, count, 'classical', -1):.1%}"
+                print(f"| {name} | {rate(study, count, n_jobs=-1):.1%} | {old} |", flush=True)
 
 
 if __name__ == "__main__":

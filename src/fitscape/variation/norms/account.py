@@ -70,7 +70,7 @@ def _findings(found: Findings) -> list[str]:
 
 def _mean_slope(found: Findings) -> str:
     e = found.blocks(found.best_name)["coefficient"].estimates
-    mean = f"{plus_minus(e.value[1], e.std_error[1])} {'SD' if found.posteriors else 'SE'}"
+    mean = f"{plus_minus(e.value[1], e.std_error[1])} {'(posterior SD)' if found.posteriors else 'SE'}"
     said = (
         f"{'Within individuals' if found.within else 'On average'}, {found.records.columns.trait} "
         f"changes by {mean} for each unit of {found.x_name}"
