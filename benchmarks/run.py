@@ -2,9 +2,9 @@
 
     python benchmarks/run.py [WORKLOAD ...]
 
-The R peers need Rscript (or $RSCRIPT) with aster, boot, glmmTMB, gsg and mgcv. The Python peers
-need glmm and mixedlm, in this Python or in $PEER_PYTHON. A workload that lacks its peer or data is
-skipped.
+The R peers need Rscript (or $RSCRIPT) with aster, boot, glmmTMB, gremlin, gsg, lme4, MCMCglmm, mgcv,
+nlme and sra. The Python peers need glmm and mixedlm, in this Python or in $PEER_PYTHON. A workload
+that lacks its peer or data is skipped.
 """
 
 import os
@@ -15,6 +15,7 @@ for library in ("OPENBLAS", "OMP", "MKL", "RAYON"):
 import sys
 
 import aster
+import bayes
 import gradients
 import heterogeneity
 import inheritance
@@ -24,7 +25,7 @@ import process
 import surfaces
 from timing import Unavailable
 
-AREAS = (gradients, mixed, aster, surfaces, heterogeneity, norms, inheritance, process)
+AREAS = (gradients, mixed, aster, surfaces, heterogeneity, norms, bayes, inheritance, process)
 WORKLOADS = {name: workload for area in AREAS for name, workload in area.WORKLOADS.items()}
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from fitscape.experiments.steps.result import Response
     from fitscape.models.aster.analysis import aster
     from fitscape.models.aster.result import Aster
+    from fitscape.models.bayes.result import Bayes
     from fitscape.models.bootstrap import Bootstrap
     from fitscape.models.comparison.analysis import compare
     from fitscape.models.comparison.result import Comparison
@@ -57,6 +58,7 @@ __all__ = [
     "AnimalModel",
     "Aster",
     "BackProjection",
+    "Bayes",
     "Bootstrap",
     "Canonical",
     "Comparison",
@@ -107,6 +109,7 @@ _HOMES = {
     "AnimalModel": "variation.animal.result",
     "Aster": "models.aster.result",
     "BackProjection": "selection.published",
+    "Bayes": "models.bayes.result",
     "Bootstrap": "models.bootstrap",
     "Canonical": "selection.canonical.result",
     "Comparison": "models.comparison.result",
