@@ -2,9 +2,9 @@
 
     python benchmarks/run.py [WORKLOAD ...]
 
-The R peers need Rscript (or $RSCRIPT) with aster, boot, glmmTMB, gremlin, gsg, lme4, MCMCglmm, mgcv,
-nlme and sra. The Python peers need glmm and mixedlm, in this Python or in $PEER_PYTHON. A workload
-that lacks its peer or data is skipped.
+The R peers need Rscript (or $RSCRIPT) with aster, boot, glmmTMB, gremlin, gsg, lme4, MCMCglmm,
+mgcv, nlme and sra. The Python peers need glmm and mixedlm, in this Python or in $PEER_PYTHON. A
+workload that lacks its peer or data is skipped.
 """
 
 import os
