@@ -12,6 +12,7 @@ from fitscape.experiments.moments import Summaries
 
 def account(fit: Fit, projected: pd.DataFrame | None) -> Account:
     said = [f"The model has {fit.model}. Log-likelihood {fit.loglik:,.2f}; AIC {fit.aic:,.2f}."]
+    said[0] += " With drift of the means allowed for:" * (fit.basis is not fit)
     tables = [parameter_grid("Parameters", fit)] * bool(fit.free) + projection_grids(projected)
     title = f"Response of {fit.experiment.trait} to selection"
     return Account(title, fit.experiment.subtitle, said + meanings(fit), tables, methods(fit))
@@ -69,14 +70,17 @@ def on_errors(fit: Fit) -> str:
             "by Laplace's method. Intervals are Wald's, on the log scale for variances."
         )
     said = (
-        f"To allow for drift, each line's mean took a random step every generation, with the "
-        f"additive variance over {breeders} as its variance, and a Kalman filter gave the "
-        "likelihood. Intervals are from its profiles"
+        "To allow for drift, each line's mean took a random step every generation, whose variance "
+        f"was the additive variance over {breeders}, and a Kalman filter gave the likelihood."
     )
     if fit.model.is_random:
-        return f"{said}."
-    shifts = ", with an environmental shift for each generation of each line" * fit.needs_shifts
-    return f"{said}{shifts}, extended where necessary to the estimate without drift."
+        return f"{said} Intervals are from its profiles."
+    shifts = " and an environmental shift in each generation of each line" * fit.needs_shifts
+    return (
+        f"{said} It also had chance changes in heritability, small-sample corrections to the "
+        f"gradients and to the variance among families{shifts}. Intervals are from its profiles, "
+        "extended where necessary to the estimate without drift."
+    )
 
 
 def methods(fit: Fit) -> str:

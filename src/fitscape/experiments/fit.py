@@ -15,8 +15,8 @@ from fitscape.engine.response.forward import redrawn
 from fitscape.engine.response.model import RECIPROCALS, TRANSFORMS, Model, Units
 from fitscape.engine.response.problem import Peak, Point, Problem
 from fitscape.engine.response.search import search
-from fitscape.engine.response.series import Q, Series
-from fitscape.engine.response.uncertainty import Curvature, curvature, profile
+from fitscape.engine.response.series import BETA, N, Q, Series
+from fitscape.engine.response.uncertainty import Curvature, curvature, dispersion, profile
 from fitscape.experiments.experiment import Experiment, Scaled
 from fitscape.experiments.moments import Summaries, Transform
 from fitscape.tables.errors import ConvergenceError, DataError, OptionError
@@ -121,7 +121,8 @@ class Fit:
     @cached_property
     def expected(self) -> Floats:
         """VP, VA and mu by line and generation, with no drift, in the user's units."""
-        steady = replace(self.problem.filtered, series=self.problem.series.but(Q, 0))
+        # With nothing measured, the filter has nothing to follow.
+        steady = replace(self.problem.filtered, series=self.problem.series.but(N, 0))
         VP, VA, mu = steady.at(steady.x_of(self.p)).rows[2:]
         origin, unit = self.scaled.origin, self.scaled.unit
         return np.array([unit**2 * VP, unit**2 * VA, origin + unit * mu])
@@ -138,7 +139,9 @@ class Fit:
             return curvature(self.problem, self.p)
 
     def _changed(self, series: Series, more: tuple[int, ...], *, widely: bool = True) -> "Fit":
-        problem = replace(self.problem, series=series, free=(*self.free, *more))
+        form = self.problem.form.copy()
+        form[r.FINITE] |= not self.model.is_random
+        problem = replace(self.problem, series=series, form=form, free=(*self.free, *more))
         peaks = _peaks(problem, [peak.p for peak in self.peaks[:3]], widely=widely)
         return replace(self, problem=problem, peaks=peaks, allows_drift=False, borrowed=())
 
@@ -147,7 +150,10 @@ class Fit:
         """With each line's mean drifting, and shared founders counted once."""
         if self.model.is_random and not self.experiment.repeated.any():
             return self
-        series = self.experiment.founders_once(self.problem.series)
+        series, n = self.experiment.founders_once(self.problem.series), self.experiment.sizes
+        if not self.model.is_random:
+            # Dividing by a sample's variance makes a gradient too large, by (n - 1) / (n - 2).
+            series = series.but(BETA, series.data[BETA] * (1 - (n > 2) / np.maximum(n - 1, 1)))
         return self._changed(series.but(Q, 1 / self.experiment.breeders), self.borrowed)
 
     @cached_property
@@ -170,6 +176,11 @@ class Fit:
         return self.shifting if self.needs_shifts else self.drifting
 
     @cached_property
+    def widening(self) -> Floats:
+        """Of each parameter's error."""
+        return np.sqrt(dispersion(self.basis.problem, self.basis.p))
+
+    @cached_property
     def covariance(self) -> Floats:
         """The basis's, with the distance to it added (Hausman 1978), in the user's units."""
         away, free = self.p - self.basis.p, self.free
@@ -177,7 +188,8 @@ class Fit:
         with np.errstate(all="ignore"):
             slope[list(RECIPROCALS)] = -(self.values[list(RECIPROCALS)] ** 2)
             slope[[*self.curvature.status, *self.basis.curvature.status]] = np.nan
-            both = (self.basis.curvature.covariance + np.outer(away, away)) * np.outer(slope, slope)
+            own = self.basis.curvature.covariance * np.outer(self.widening, self.widening)
+            both = (own + np.outer(away, away)) * np.outer(slope, slope)
         return np.asarray(both[np.ix_(free, free)])
 
     @cached_property
@@ -197,7 +209,8 @@ class Fit:
             return np.nan, np.nan
         basis, ends = self.basis, np.tile(self.p, (2, 1))
         error = np.sqrt(basis.curvature.covariance[j, j])
-        low, high = profile(basis.problem, basis.peaks, j, min(error, 1) if error > 0 else 0.02)
+        stride = min(error, 1) if error > 0 else 0.02
+        low, high = profile(basis.problem, basis.peaks, j, stride, Z95 * self.widening[j])
         ends[:, j] = min(low, self.p[j]), max(high, self.p[j])
         low, high = sorted(self.units.shown(ends)[:, j])
         return low, high
@@ -211,6 +224,7 @@ class Fit:
         without = _peaks(basis.problem.holding((j,), r.neutral()), [basis.p])
         if (ratio := 2 * (basis.peaks[0].loglik - without[0].loglik)) < 1e-6:
             return 1.0
+        ratio /= self.widening[j] ** 2 if j != r.DRIFT else 1
         return float(chdtrc(1, ratio)) / (1 + (j in _ONE_SIDED))
 
     @cached_property
@@ -236,7 +250,7 @@ class Fit:
         noisy = series.but(Q, 1 / self.experiment.breeders) if self.allows_drift else series
         p = self.p.copy()
         p[r.VME] = self.basis.p[r.VME] if r.VME not in self.free else p[r.VME]
-        drawn = redrawn(noisy, p, self.model.form, rng, self.model.needs_laplace)
+        drawn = redrawn(noisy, p, self.problem.form, rng, self.model.needs_laplace)
         return drawn.but(Q, series.data[Q]).data
 
     def refit(self, y: Floats) -> "Fit":

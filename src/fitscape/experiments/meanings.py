@@ -11,19 +11,22 @@ from fitscape.tables.wording import listed
 
 
 def stated(fit: Fit, j: int) -> str:
-    """An estimate with its interval."""
+    """An estimate, with drift if the fit allows for it, and its interval."""
     e, k = fit.estimates, fit.free.index(j)
-    said = f"{fit.model.names[j]} = {beside(e.value[k], e.std_error[k])}"
+    said = f"{fit.model.names[j]} = {beside(fit.basis.values[j], e.std_error[k])}"
     if not np.isnan(e.lower[k]):
         said += f", 95% interval {interval(e.lower[k], e.upper[k], e.std_error[k])}"
     return said + (f", {p_is(e.p_value[k])}" if np.isfinite(e.p_value[k]) else "")
 
 
 def meanings(fit: Fit) -> list[str]:
-    known = [j for j in fit.free if fit.curvature.status.get(j) != "ridge"]
-    said = [f"{words} ({stated(fit, j)})." for j in known if (words := _meaning(fit, j))]
+    basis = fit.basis
+    known = [
+        j for j in fit.free if "ridge" not in (f.curvature.status.get(j) for f in (fit, basis))
+    ]
+    said = [f"{words} ({stated(fit, j)})." for j in known if (words := _meaning(basis, j))]
     if fit.model.form[r.TREND]:
-        _, _, VP, VA, _ = fit.point.rows[:, (i := fit.experiment.lengths.argmax())]
+        VP, VA, _ = basis.expected[:, (i := fit.experiment.lengths.argmax())]
         last = fit.experiment.lengths[i] - 1
         if min(VA[0], VP[0] - VA[0]) > 0:
             said.append(
@@ -115,6 +118,12 @@ def troubles(fit: Fit) -> list[str]:
             "The peak is on a kink, as where a predicted variance reaches its limit, so standard "
             "errors are rough."
         )
+    VA = fit.point.rows[3][fit.problem.series.seen]
+    if r.KG in fit.free and VA.max() > 10 * VA[0] > 0:
+        notes.append(
+            "The best fit has the additive variance rise over tenfold, which is more likely an "
+            "accident of these few means than biology."
+        )
     if any(0.05 < fit.peaks[0].loglik - peak.loglik < Z95**2 / 2 for peak in fit.peaks):
         notes.append("The likelihood has another peak that is nearly as high.")
     return notes
@@ -162,7 +171,7 @@ def cautions(fit: Fit) -> list[str]:
     if moved:
         values = (f"{fit.model.names[j]} = {figure(basis.values[j])}" for j in moved)
         notes.append(
-            f"The estimates are the paper's, which take no account of drift. With it, {listed(values)}: "
+            f"The table's estimates are the paper's, which ignore drift. With it, {listed(values)}: "
             "prefer these. Their intervals are stretched to hold both."
         )
     if not (fit.model.has_bulmer or fit.model.trend) and r.A1 in fit.free:

@@ -25,8 +25,9 @@ def projection(fit: Fit, generations: int, kept: float | None, seed: int) -> pd.
         max(min(MOST_AHEAD, _MOST_VALUES // _DRAWS // L), 1),
     )
     rng, problem = np.random.default_rng(whole("seed", seed, 0)), basis.problem.filtered
+    covariance = basis.curvature.covariance * np.outer(fit.widening, fit.widening)
     drawn = rng.multivariate_normal(
-        basis.p, basis.curvature.covariance, _DRAWS, check_valid="ignore", method="eigh"
+        basis.p, covariance, _DRAWS, check_valid="ignore", method="eigh"
     )
     xs = [np.clip(problem.x_of(p), *problem.limits) for p in drawn]
     points = ((x, problem.at(x)) for x in xs)
@@ -44,7 +45,7 @@ def projection(fit: Fit, generations: int, kept: float | None, seed: int) -> pd.
     def selection(_: int, VP: Floats) -> tuple[Floats, Floats, Floats]:
         return i / np.sqrt(VP), delta, q
 
-    form, laplace = fit.model.form, fit.model.needs_laplace
+    form, laplace = problem.form, fit.model.needs_laplace
     path = run(p, form, state, generations + 1, selection, rng, variance_drifts=laplace)
     mu, VA, VP = path[..., 1:]
     n = _mean_over(experiment.sizes, experiment.seen)[:, None]

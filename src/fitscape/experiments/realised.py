@@ -5,6 +5,8 @@ import pandas as pd
 
 from fitscape._arrays import Floats, Mask
 from fitscape.engine.estimates import Z95
+from fitscape.engine.response.recursion import wander
+from fitscape.engine.response.series import BETA
 from fitscape.experiments.experiment import Experiment
 
 POOLED, WITHIN = "all lines", "all lines, within generations"
@@ -33,7 +35,7 @@ def realised(experiment: Experiment, Vme: float, allows_drift: bool) -> pd.DataF
         regress(WITHIN, seen, 0)
 
     h2 = np.clip((weights[pooled][0] * m).sum(), 0.02, 1) if weights else 0
-    drift = h2 * v / experiment.breeders
+    drift = wander(True, h2 * v, v, scaled.series.data[BETA], 1 / experiment.breeders)
     noise = v / np.maximum(n, 1) + Vme / scaled.unit**2
     rows = {}
     for name, (w, used, intercepts) in weights.items():

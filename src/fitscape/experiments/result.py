@@ -162,9 +162,7 @@ class ResponseModel(Fitted):
     def _blocks(self) -> Iterator[Block]:
         fit = self._fit
         yield Block("coefficient", fit.names, None, fit.estimates)
-        if fit.basis is not fit:
-            values = np.where(np.isnan(fit.estimates.value), np.nan, fit.basis.values[fit.free])
-            yield Block("coefficient_with_drift", fit.names, None, Estimates.bare(values))
+        yield from drift_blocks(fit, None)
         yield from projection_blocks(self._projected)
 
     def _account(self) -> Account:
@@ -174,6 +172,12 @@ class ResponseModel(Fitted):
         from fitscape.experiments.figures import plots
 
         return plots({"": self._fit}, self._projected)
+
+
+def drift_blocks(fit: Fit, group: str | None) -> Iterator[Block]:
+    if fit.basis is not fit:
+        values = Estimates.bare(fit.basis.determined[: fit.df])
+        yield Block("coefficient_with_drift", fit.names, group, values)
 
 
 def projection_blocks(projected: pd.DataFrame | None) -> Iterator[Block]:

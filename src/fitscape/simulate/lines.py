@@ -106,7 +106,9 @@ class Protocol:
         def selection(_: int, VP: Floats) -> tuple[Floats, Floats, float]:
             return ways * i / np.sqrt(VP), np.abs(ways) * delta, bool(self.drift) / self.breeders
 
-        path = run(p, self.model.form, from_founders(p, len(ways)), T, selection, rng)
+        form = self.model.form.copy()
+        form[r.FINITE] = bool(self.drift)
+        path = run(p, form, from_founders(p, len(ways)), T, selection, rng)
         sizes = np.full(path.shape[1:], n)
         m, squares = sampled(p, path, sizes, rng)
         v, bred = squares / (n - 1), np.where(np.outer(ways, np.arange(T) < T - 1), 1, np.nan)

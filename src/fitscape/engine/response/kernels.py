@@ -16,6 +16,7 @@ from fitscape.engine.response import recursion
 from fitscape.engine.response.recursion import (
     BY_MEAN,
     CV,
+    FINITE,
     KA,
     SCALE,
     SHARED,
@@ -26,14 +27,16 @@ from fitscape.engine.response.recursion import (
     founders,
     step,
     variances,
+    wander,
 )
 from fitscape.engine.response.series import BETA, DELTA, MEAN, SQUARES, N, Q
 
 TINY = 1e-30
-_OPTIONS: Any = {"error_model": "numpy"}
+# These allocate nothing, and counting references to their arrays would take most of the time.
+_OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _inner: Any = register_jitable(**_OPTIONS)
-for _function in (recursion.positive, founders, variances, step):
-    _inner(_function)
+for _function in (recursion.positive, founders, variances, step, wander):
+    register_jitable(forceinline=True, **_OPTIONS)(_function)
 
 
 @overload(recursion.exp, jit_options=_OPTIONS)
@@ -80,11 +83,11 @@ def _filter(p: Any, form: Ints, data: Floats, lengths: Ints, out: Any, held: Any
                 if form[SCALE] == BY_MEAN:
                     pull = p[KA] * beta + p[S] * (h[0] - p[THETA])
                     slope += 2 * h[8] * p[CV] * pull * inverse(1 + p[CV] * h[0])
-                now, delta = (h[8], h[9], h[10]), data[DELTA, i, t - 1]
-                state = step(p, form, state, now, beta, delta, slope * h[11])
+                now, delta, q = (h[8], h[9], h[10]), data[DELTA, i, t - 1], data[Q, i, t - 1]
+                state = step(p, form, state, now, beta, delta, q, slope * h[11])
                 for j in range(8):
                     h[j] = state[j]
-                h[12] = slope * slope * h[12] + h[8] * data[Q, i, t - 1]
+                h[12] = slope * slope * h[12] + wander(form[FINITE], h[8], h[9], beta, q)
                 for j in range(L * shared):
                     P[i, j] = P[j, i] = slope * P[i, j] if j != i else h[12]
             h[8], h[9], h[10] = variances(p, form, state)

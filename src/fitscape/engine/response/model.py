@@ -43,8 +43,7 @@ TRANSFORMS = ("log", "power", "logit")
 SCALES = ("original", "log", "evolvability", "heritability", "power", "logit")
 MUTATIONS = ("absolute", "mean", "phenotypic", "environmental")
 _OWN_SCALES = {"evolvability": r.BY_MEAN, "heritability": r.BY_VP}
-_NAMES = ("mu1 VA1 VE1 Ne n_loci VM kg kc theta s ka epsilon Veps d1 Vme Vme "
-          "rA kA1 kA2 kA3 rE kE1 kE2 kE3").split()  # fmt: skip  # noqa: SIM905
+_NAMES = ["mu1", "VA1", "VE1", "Ne", "n_loci", "VM", "kg", "kc", "theta", "s", "ka", "epsilon", "Veps", "d1", "Vme", "Vme", "rA", "kA1", "kA2", "kA3", "rE", "kE1", "kE2", "kE3"]  # fmt: skip
 RECIPROCALS = (r.DRIFT, r.LOCI)
 
 
@@ -203,7 +202,7 @@ class Model:
         used = {*self.free, *self.held}
         form = [_OWN_SCALES.get(self.scale, r.ABSOLUTE), self.mutation, max(used) >= r.RA]
         form += [self.has_bulmer, bool(used & {r.KG, r.KC}), self.distance == "squared"]
-        return np.array([*form, bool(self.shared_environment)], np.intp)
+        return np.array([*form, bool(self.shared_environment), False], np.intp)
 
     @property
     def needs_positive_means(self) -> bool:

@@ -18,8 +18,9 @@ CV = 24
 """The unit over the origin, so that 1 + CV mu is the mean relative to the founders'."""
 LAGS = {RA: (KA1, KA2, KA3), RE: (KE1, KE2, KE3)}
 
-# The places in a form, and the values of its SCALE and its MUTATION.
-SCALE, MUTATION, TREND, BULMER, CANALIZED, SQUARED, SHARED = range(7)
+# The places in a form, and the values of its SCALE and its MUTATION. FINITE adds two effects of
+# having few breeders that the paper's model of drift leaves out.
+SCALE, MUTATION, TREND, BULMER, CANALIZED, SQUARED, SHARED, FINITE = range(8)
 ABSOLUTE, BY_MEAN, BY_VP, BY_VE = range(4)
 
 State = tuple[Any, ...]
@@ -62,8 +63,10 @@ def variances(p: Any, form: Ints, state: State) -> State:
     return VA, VP + 0.5 * (p[EPSILON] * p[EPSILON] + p[VEPS]) * VA * VA, unit
 
 
-def step(p: Any, form: Ints, state: State, now: State, beta: Any, delta: Any, push: Any) -> State:
-    """The next state. `now` is this one's `variances`, and `push` is what drift adds to mu."""
+def step(
+    p: Any, form: Ints, state: State, now: State, beta: Any, delta: Any, q: Any, push: Any
+) -> State:
+    """The next state. `now` is this one's `variances`, and drift among 1 / q adds `push` to mu."""
     mu, G, d, E, G2, G3, E2, E3 = state
     VA, VP, unit = now
     change = VA * (p[KA] * beta + p[S] * (mu - p[THETA])) + push
@@ -91,13 +94,26 @@ def step(p: Any, form: Ints, state: State, now: State, beta: Any, delta: Any, pu
     if form[BULMER]:
         Q, kept = delta * VA * VA * inverse(VP) * share, 0.5 * (1 - p[DRIFT])
         next_G, next_d = next_G + kept * p[LOCI] * Q, kept * (d + (1 - p[LOCI]) * Q)
+        if form[FINITE]:
+            # Pairs among N breeders keep 1 - 2 / N of the variance among families, whatever Ne is.
+            next_d = next_d - (q - 0.5 * p[DRIFT]) * (VA * share + Q)
     return mu + change, next_G, next_d, next_E, G, G2, E, E2
+
+
+def wander(finite: Any, VA: Any, VP: Any, beta: Any, q: Any) -> Any:
+    """The variance that drift adds to the mean."""
+    if not finite:
+        return VA * q
+    # Chance also moves VA, by sqrt(2 q) of itself, and heritability and the response with it.
+    lever = beta * VA * (1 - VA * inverse(VP))
+    return (VA + 2 * lever * lever) * q
 
 
 def drifted(
     p: Any, form: Ints, state: State, now: State, beta: Any, delta: Any, q: Any, u: Any, w: Any
 ) -> State:
     """The next state after drift among 1 / q breeders; u and w are standard normal."""
-    mu, G, d, *rest = step(p, form, state, now, beta, delta, (now[0] * q + 1e-300) ** 0.5 * u)
+    push = (wander(form[FINITE], now[0], now[1], beta, q) + 1e-300) ** 0.5 * u
+    mu, G, d, *rest = step(p, form, state, now, beta, delta, q, push)
     factor = 1 + np.sqrt(2 * q / np.maximum(1 - q, 0.5)) * w
     return mu, G * factor, d * factor, *rest

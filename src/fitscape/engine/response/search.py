@@ -25,10 +25,11 @@ def search(problem: Problem, starts: Sequence[Floats] = (), *, widely: bool = Tr
         rng, count = np.random.default_rng(0), _effort(problem)
         if problem.free and not np.isfinite(max(map(_height, peaks))):
             count = 50
-        for _ in range(2 * bool(count)):
+        for _ in range((6 if problem.signed else 2) * bool(count)):
             # Every start gets a few steps, and the most promising go on.
             scattered = _scatter(problem, max(peaks, key=_height).p, count, rng)
-            tried = [problem.climb(p, _FIRST_STEPS, 1e-3) for p in scattered]
+            steps = 60 if r.KG in problem.free and _is_short(problem) else _FIRST_STEPS
+            tried = [problem.climb(p, steps, 1e-3) for p in scattered]
             peaks += [problem.climb(peak.p) for peak in _distinct(tried, 0.02)[: 1 + count // 6]]
         peaks += [problem.climb(p) for peak in _distinct(peaks)[:1] for p in _beside(problem, peak)]
         peaks = _distinct(peaks)
@@ -67,7 +68,7 @@ def _nested(problem: Problem) -> Iterator[Problem]:
     lags = [(r.KA3, r.KE3), (r.KA2, r.KE2)]
     if problem.signed and free.intersection(LAG_WEIGHTS):
         yield replace(problem, signed=False)
-    elif longest := next((pair for pair in lags if free.intersection(pair)), None):
+    if longest := next((pair for pair in lags if free.intersection(pair)), None):
         yield problem.holding(tuple(free.intersection(longest)), r.neutral())
     elif free >= {r.RA, r.RE, r.KA1, r.KE1}:
         yield problem.holding((r.RA, r.RE), r.neutral())
@@ -85,20 +86,26 @@ def _guess(problem: Problem) -> Floats:
     return p
 
 
+def _is_short(problem: Problem) -> bool:
+    return len(problem.series.means) < 50
+
+
 def _effort(problem: Problem) -> int:
     """The number of random starts in a round. Short series have the most peaks, and cost least."""
     free = set(problem.free)
     lags, rugged = len(free.intersection(LAG_WEIGHTS)), len(free.intersection(_RUGGED))
-    count = rugged + 6 * (r.THETA in free) + (len(free) > 5)
+    count = (
+        rugged + 2 * (r.KG in free and _is_short(problem)) + 6 * (r.THETA in free) + (len(free) > 5)
+    )
     if free.intersection(r.LAGS):
-        count += 1 + min(lags, 4) * (12 if problem.signed else 1) // 2
-    shortness = np.clip((116 / len(problem.series.means)) ** 1.5, 1, 30)
+        count += 1 + lags * lags // 3 * (3 if problem.signed else 1)
+    shortness = np.clip((116 / len(problem.series.means)) ** 1.5, 1, 30 if lags < 4 else 8)
     return int(count * shortness)
 
 
 def _scatter(problem: Problem, centre: Floats, count: int, rng: np.random.Generator) -> Floats:
     means, p = problem.series.means, np.tile(centre, (count, 1))
-    span, wild = max(np.ptp(means), 1), 1 + (len(means) < 50)
+    span, wild = max(np.ptp(means), 1), 1 + _is_short(problem)
     p[:, r.MU1] = rng.normal(0, 0.25 * wild, count)
     p[:, r.A1] = (centre[r.A1] + 0.02) * np.exp(rng.normal(0, 0.4 * wild, count))
     p[:, [r.DRIFT, r.LOCI]] = np.minimum(1.1 * rng.random((count, 2)), 1) ** 4
@@ -108,7 +115,9 @@ def _scatter(problem: Problem, centre: Floats, count: int, rng: np.random.Genera
     sizes = np.exp(rng.normal(wild - 1, 0.8 * wild, (count, 4))) / span
     p[:, _RUGGED] = rng.normal(size=(count, 4)) * sizes * [2, 0.5 / wild**2, 1, 0.5 / wild]
     # A short series can be fitted by a response that stops at once.
-    p[:, r.KG] *= np.where(rng.random(count) < 0.2 * (wild - 1), 20, 1)
+    sudden = p[: count * _is_short(problem) : 2]
+    sudden[:, r.KG] = -np.exp(rng.normal(3, 0.6, len(sudden)))
+    sudden[:, [r.MU1, r.KC]] *= 0.4
     p[:, [r.KG, r.KC]] /= span ** problem.form[r.SQUARED]
     T = problem.series.data.shape[2]
     for constant, weights in r.LAGS.items():
@@ -120,9 +129,13 @@ def _scatter(problem: Problem, centre: Floats, count: int, rng: np.random.Genera
         k = p[np.ix_(moved, weights)]
         size = np.maximum(np.abs(k).sum(axis=1), 1) ** 2
         first_step = rng.normal(0, 2 / T, len(k)) / size
-        if problem.signed:  # a swing can start with a step as large as the variance
-            first_step += rng.normal(0, 0.7, len(k)) * (rng.random(len(k)) < 0.6)
         p[moved, constant] = 1 - k.sum(axis=1) + first_step
+    if problem.signed and r.KA2 in problem.free:
+        # An additive variance that is twice as large in every other generation, and else zero.
+        swings, growth = p[::4], rng.normal(0, 0.15, len(p[::4]))
+        swings[:] = centre
+        swings[:, r.KA1], swings[:, r.KA2], swings[:, r.KA3] = -0.9, 1 + growth, 0
+        swings[:, r.RA], swings[:, r.A1] = -growth - 0.02, 1.8 * _guess(problem)[r.A1]
     return p
 
 

@@ -8,8 +8,9 @@ import numpy as np
 from fitscape._arrays import Floats, Mask
 from fitscape.engine.estimates import Z95
 from fitscape.engine.response import recursion as r
-from fitscape.engine.response.problem import FAR, LAG_WEIGHTS, Peak, Problem
+from fitscape.engine.response.problem import FAR, Peak, Problem
 from fitscape.engine.response.search import finish
+from fitscape.engine.response.series import BETA, Q
 
 _FLAT = 1e-9
 _RUNAWAY_WEIGHT = 30
@@ -41,6 +42,8 @@ def curvature(problem: Problem, p: Floats) -> Curvature:
     for constant, weights in r.LAGS.items():
         if np.abs(p[list(weights)]).max() > _RUNAWAY_WEIGHT:
             ridge |= np.isin(free, (constant, *weights)) & inside
+    # A parameter on a bound is on a ridge too, if leaving the bound would cost nothing.
+    inside |= ~flat & (np.abs(point.gradient) < 1e-4 * size)
     size, M = size[inside], M[inside]
     expected = point.information[np.ix_(inside, inside)] / np.outer(size, size)
     values, vectors = np.linalg.eigh(expected)
@@ -73,22 +76,44 @@ def _observed(problem: Problem, x: Floats, inside: Mask, size: Floats) -> Floats
     return np.asarray((scaled + scaled.T) / 2)
 
 
-def profile(problem: Problem, peaks: Sequence[Peak], j: int, error: float) -> tuple[float, float]:
-    """The ends of the 95% interval, which takes in any other peak that is high enough."""
-    rivals = [peak for peak in peaks if 2 * (peaks[0].loglik - peak.loglik) < Z95**2]
+def dispersion(problem: Problem, p: Floats) -> Floats:
+    """By how much each parameter's sampling variance exceeds what the likelihood says.
+
+    Where variance is lost to drift, the variance within families wanders too, by sqrt(2 / Ne) of
+    itself. That builds up too slowly to show between generations, so in the filter it would only
+    bias Ne. And the chance changes among families, which the filter sees only in the means, can
+    mimic a mechanism that changes VA.
+    """
+    factors, series = np.ones(len(p)), problem.series
+    if problem.form[r.FINITE]:
+        VP, VA = problem.at(problem.x_of(p)).rows[2:4, series.seen]
+        beta, q = series.data[[BETA, Q]][:, series.seen]
+        whole, weights = r.wander(True, VA, VP, beta, 1), beta * beta
+        if total := weights @ (whole * q):
+            factors += p[r.DRIFT] * (weights @ (whole - VA)) / total
+            factors[[r.EPSILON, r.KG, r.S]] += weights @ ((whole - VA) * q) / total
+        factors[[r.MU1, r.E1, r.KC, r.VME, r.VGE]] = 1
+    return factors
+
+
+def profile(
+    problem: Problem, peaks: Sequence[Peak], j: int, error: float, z: float = Z95
+) -> tuple[float, float]:
+    """Where the root of the deviance is z. It takes in any other peak that is high enough."""
+    rivals = [peak for peak in peaks if 2 * (peaks[0].loglik - peak.loglik) < z**2]
     ends = []
-    for side, limit in zip((-1, 1), problem.bounds[:, j], strict=True):
+    for side in (-1, 1):
         start = max(rivals, key=lambda peak: side * peak.p[j])
         with np.errstate(all="ignore"):
-            ends.append(_end(problem, peaks[0].loglik, start, j, side * Z95 * error, limit))
+            ends.append(_end(problem, peaks[0].loglik, start, j, side * z * error, z))
     return ends[0], ends[1]
 
 
-def _end(problem: Problem, top: float, start: Peak, j: int, stride: float, limit: float) -> float:
+def _end(problem: Problem, top: float, start: Peak, j: int, stride: float, z: float) -> float:
     """Walk out, then close in, on the root of the deviance, which is nearly straight."""
     inner, outer = (start.p[j], np.sqrt(2 * max(top - start.loglik, 0))), None
     p, side = start.p, np.sign(stride)
-    place = inner[0] + stride
+    place, limit = inner[0] + stride, problem.bounds[int(side > 0), j]
     for attempt in range(60):
         place = limit if side * (place - limit) > 0 else place
         trial = p.copy()
@@ -96,22 +121,22 @@ def _end(problem: Problem, top: float, start: Peak, j: int, stride: float, limit
         held = problem.holding((j,), trial)
         # A trend's first step is kept, since a lag's weight alone could make the series explode.
         peak = held.climb(p, 60, 1e-6)
-        if np.isfinite(peak.loglik) and top - peak.loglik > Z95**2 / 2 and attempt < 12:
+        if np.isfinite(peak.loglik) and top - peak.loglik > z**2 / 2 and attempt < 12:
             peak = finish(held, peak)
         root = np.sqrt(2 * max(top - peak.loglik, 0))
-        if abs(root - Z95) < 1e-3:
+        if abs(root - z) < 1e-3:
             break
-        if root < Z95:
+        if root < z:
             if place == limit or abs(place) > _REACH:
                 return float(limit if abs(limit) < FAR else side * np.inf)
             inner, p = (place, root), peak.p
         else:
-            outer = place, min(root, 4 * Z95)
+            outer = place, min(root, 4 * z)
         if outer is None:
-            place = start.p[j] + (place - start.p[j]) * min(Z95 / max(root, 1e-9) * 1.01, 3)
+            place = start.p[j] + (place - start.p[j]) * min(z / max(root, 1e-9) * 1.01, 3)
         elif abs(outer[0] - inner[0]) < 1e-5 * abs(stride):
             break
         else:
-            share = (Z95 - inner[1]) / (outer[1] - inner[1]) if attempt % 4 != 3 else 0.5
+            share = (z - inner[1]) / (outer[1] - inner[1]) if attempt % 4 != 3 else 0.5
             place = inner[0] + share * (outer[0] - inner[0])
     return float(place)

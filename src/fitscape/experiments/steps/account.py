@@ -26,7 +26,7 @@ from fitscape.tables.wording import listed
 
 
 def account(found: Findings, projected: pd.DataFrame | None) -> Account:
-    experiment, bonus = found.experiment, found.scales["bonus"].abs().max() > 0.5
+    experiment, bonus = found.experiment, bool(found.scales["bonus"].any())
     how = "allowing for drift" if found.allows_drift else "as in the paper"
     scale_caption = (
         f"AIC above the best, {how}" + ", less the bonus from converting summaries" * bonus
@@ -53,8 +53,8 @@ def _on_heritability(found: Findings) -> list[str]:
         said.append(f"Realised heritability is {beside(h2, error)}{ends}.")
     if found.baseline.curvature.status.get(r.A1) != "ridge":
         said.append(
-            "Allowing for its loss to drift and the Bulmer effect, the founders' additive "
-            f"variance is {stated(found.baseline, r.A1)}."
+            "With drift and the Bulmer effect, the founders' additive variance on the original "
+            f"scale is {stated(found.baseline, r.A1).removeprefix('VA1 = ')}."
         )
     return [" ".join(said)] * bool(said)
 
@@ -99,8 +99,8 @@ def _on_mechanisms(found: Findings) -> list[str]:
         said += f", and leads drift and the Bulmer effect by {found.lead:,.1f} in AIC."
     if rivals := [str(name) for name in delta.index[delta < 2] if name != best]:
         said += f" It cannot be told from {listed(rivals, most=4, last='or')}."
-    fit = found.by_mechanism[best]
-    return [f"{said} In that model, on the {fit.model.scale} scale:", *meanings(fit)]
+    fit, drift = found.by_mechanism[best], " and allowing for drift" * found.allows_drift
+    return [f"{said} In that model, on the {fit.model.scale} scale{drift}:", *meanings(fit)]
 
 
 def _realised(found: Findings) -> Grid:

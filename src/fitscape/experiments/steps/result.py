@@ -1,7 +1,7 @@
 """The result of fs.response."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from types import MappingProxyType
 
@@ -13,7 +13,7 @@ from fitscape.display.result import Plot, Result
 from fitscape.display.tidy import Block
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.response import recursion as r
-from fitscape.experiments.result import ResponseModel, projection_blocks
+from fitscape.experiments.result import ResponseModel, drift_blocks, projection_blocks
 from fitscape.experiments.steps.account import account
 from fitscape.experiments.steps.findings import Findings
 
@@ -82,9 +82,11 @@ class Response(Result):
         e = Estimates(value, error, lower, upper, np.nan * value)
         yield Block("heritability", list(table.index), None, e)
         baseline = found.baseline.estimates.part([found.baseline.free.index(r.A1)])
-        yield Block("variance", ["VA1"], None, baseline)
+        value = found.baseline.basis.values[[r.A1]]
+        yield Block("variance", ["VA1"], None, replace(baseline, value=value))
         for name, fit in found.by_mechanism.items():
             yield Block("coefficient", fit.names, name, fit.estimates)
+            yield from drift_blocks(fit, name)
         for step in ("mechanisms", "scales", "trends"):
             table = getattr(found, step)
             terms = [key if isinstance(key, str) else ": ".join(key) for key in table.index]

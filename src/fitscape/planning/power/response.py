@@ -26,7 +26,7 @@ _METHODS = (
 
 
 def by_name() -> Study:
-    return Study("response", keywords_of(response) | {"parameters": {}}, _prepare, _METHODS)
+    return Study("response", keywords_of(response), _prepare, _METHODS)
 
 
 def from_result(result: "ResponseModel") -> Study:
@@ -76,11 +76,11 @@ def _prepare(**keywords: Any) -> "partial[dict[str, Figures]]":
 def _replicate(protocol: Protocol, model: Model, rng: np.random.Generator) -> dict[str, Figures]:
     experiment = Experiment.of(protocol.draw(rng), {}, Reading(1, None, False, "unselected", None))
     fit, truth, found = Fit.of(experiment, model, True), protocol.model.held, {}
-    for j, value in zip(fit.free, fit.determined, strict=True):
+    for j, value in zip(fit.free, fit.basis.determined[: fit.df], strict=True):
         if j in (r.DRIFT, r.LOCI):  # these can be infinite, and then 0 says that nothing acts
             high, low = 1 / np.array(fit.interval(j))
             found[f"1 / {model.names[j]}"] = Figures(
-                fit.p[j], 1 / truth[j], low, high, fit.p_value(j)
+                fit.basis.p[j], 1 / truth[j], low, high, fit.p_value(j)
             )
         elif j not in (r.MU1, r.E1):
             figures = value, truth.get(j, 0), *fit.interval(j), fit.p_value(j)
