@@ -12,6 +12,7 @@ import pandas as pd
 from fitscape import simulate
 from fitscape.display.files import write
 from fitscape.display.result import Result
+from fitscape.experiments.steps.analysis import response
 from fitscape.models.aster.analysis import aster
 from fitscape.models.life.history import LifeHistory
 from fitscape.models.life.stage import Stage
@@ -194,6 +195,15 @@ def examples() -> Iterator[Example]:
         sheep.rename(columns={"fitness": "lambs"}).round(2),
         animal_model,
         {"traits": ["mass_kg", "leg_cm"], "individual": "id", "pedigree": "simulated_sheep.csv"},
+    )
+
+    yield Example(
+        "lines",
+        "Why did the response to selection slow down, and the flies grow more variable?",
+        "True additive variance: 0.3. True Ne: 12. The residual variance rises with kc = 0.2.",
+        simulate.response(2, 16, 80, parameters={"Ne": 12, "kc": 0.2}, seed=1).round(3),
+        response,
+        {},
     )
 
     tits = simulate.mixed(
