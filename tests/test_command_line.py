@@ -135,7 +135,7 @@ def test_demo_is_labelled_and_its_commands_work(tmp_path, monkeypatch):
     commands = [
         line for line in files["simulated_examples.txt"].decode().split("\n") if "--out" in line
     ]
-    assert len(commands) == 10
+    assert len(commands) == 11
     for command in commands:
         run(command.strip().removeprefix("fitscape"))
         report = tmp_path / "fitscape-demo" / command.split()[-1]
