@@ -247,8 +247,8 @@ def test_bad_input(table, options, message):
 
 def test_command_line(tmp_path, capsys):
     LINES.rename(columns={"mean": "wing"}).to_csv(path := tmp_path / "lines.csv", index=False)
-    flags = f"--mean wing --mechanisms bulmer mutation --fixed Ne=12 --breeders 8 --out {tmp_path}/t.csv"
-    main(["response-model", str(path), *flags.split()])
+    flags = "--mean wing --mechanisms bulmer mutation --fixed Ne=12 --breeders 8"
+    main(["response-model", str(path), *flags.split(), "--out", str(tmp_path / "t.csv")])
     expected = fs.response_model(LINES, ["bulmer", "mutation"], fixed={"Ne": 12}, breeders=8)
     assert_allclose(pd.read_csv(tmp_path / "t.csv")["upper"], expected.tidy()["upper"], rtol=1e-6)
     assert "heritability is" in capsys.readouterr().out

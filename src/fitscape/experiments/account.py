@@ -4,8 +4,10 @@ import pandas as pd
 
 from fitscape.display.account import Account, Grid, Row, figure, probability
 from fitscape.display.tidy import HEADERS, MOST_ROWS, Block
+from fitscape.experiments.describing import subtitle
 from fitscape.experiments.experiment import Experiment
-from fitscape.experiments.fit import Fit, transform_of
+from fitscape.experiments.fit import Fit
+from fitscape.experiments.fitting import transform_of
 from fitscape.experiments.meanings import meanings
 from fitscape.experiments.moments import Summaries
 
@@ -15,7 +17,7 @@ def account(fit: Fit, projected: pd.DataFrame | None) -> Account:
     said[0] += " With drift of the means allowed for:" * (fit.basis is not fit)
     tables = [parameter_grid("Parameters", fit)] * bool(fit.free) + projection_grids(projected)
     title = f"Response of {fit.experiment.trait} to selection"
-    return Account(title, fit.experiment.subtitle, said + meanings(fit), tables, methods(fit))
+    return Account(title, subtitle(fit.experiment), said + meanings(fit), tables, methods(fit))
 
 
 def parameter_rows(fit: Fit) -> list[list[str]]:
@@ -53,9 +55,10 @@ def on_data(experiment: Experiment) -> str:
     where = (
         f", restricted to rows with {experiment.reading.where}" if experiment.reading.where else ""
     )
+    size = subtitle(experiment).split(";")[0]
     return (
-        f"We analysed the response to selection ({experiment.subtitle.split(';')[0]}{where}) with "
-        "the time-series models of Le Rouzic et al. (2011), by maximum likelihood from many starts. "
+        f"We analysed the response to selection ({size}{where}) with "
+        "the time-series models of Le Rouzic et al. (2011), by maximum likelihood. "
         "Selection gradients came from the observed means and variances, and were taken as known."
     )
 

@@ -14,7 +14,7 @@ from fitscape.experiments.columns import Columns
 from fitscape.experiments.moments import Moments, Records, Summaries, Transform
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.options import one_of, positive, whole
-from fitscape.tables.wording import counted, listed, quoted, shown
+from fitscape.tables.wording import listed, quoted, shown
 
 
 class Reading(NamedTuple):
@@ -194,14 +194,8 @@ class Experiment:
     def counts_breeders(self) -> bool:
         return bool(np.isfinite(self.grid(self._raw.breeders.n)[self.differentials != 0]).all())
 
-    @property
-    def controls(self) -> list[str]:
-        return [
-            line for line, own in zip(self.lines, self.differentials, strict=True) if not own.any()
-        ]
-
     def outside(self, transform: Transform | None) -> str:
-        """Where the trait does not suit a transformation; or, with none, where a mean is not positive."""
+        """Where the trait does not suit a transformation or, with none, a mean is not positive."""
         logit, bad = transform == Transform("logit"), np.zeros(self.seen.size, bool)
         if transform and isinstance(self.source, Records):
             y = self.source.y
@@ -249,46 +243,6 @@ class Experiment:
 
     def founders_once(self, series: Series) -> Series:
         return series.among(~(self.repeated[:, None] & (np.arange(self.seen.shape[1]) == 0)))
-
-    @property
-    def notes(self) -> list[str]:
-        notes, moving = list(self.read_notes), self.differentials.any(axis=1)[:, None]
-        if self.controls:
-            notes.append(
-                f"With no selection in it, {quoted(self.controls)} was taken as a control."
-            )
-        if (gaps := self.parents & ~self.seen & moving).any():
-            notes.append(
-                f"Nothing was measured in {self.places(gaps)}. "
-                + (
-                    "Selection there was taken to be like that before and after."
-                    if self.reading.unmeasured == "selected"
-                    else "That is taken to mean that nobody was selected there. If selection went "
-                    "on, the additive variance is overestimated: set unmeasured to 'selected'."
-                )
-            )
-        if (rests := self.parents & self.seen & ~self.selected & moving).any():
-            notes.append(
-                f"No breeders are given in {self.places(rests)}, so it counts as unselected."
-            )
-        if self.repeated.any() and not self.reading.shared_founders:
-            notes.append(
-                f"The founders' summary is repeated in {counted(int(self.repeated.sum()), 'line')}. "
-                "The paper's likelihood counts them each time, and the allowance for drift once. "
-                "Set shared_founders, or with records give individual, to count them once in both."
-            )
-        return notes
-
-    @property
-    def subtitle(self) -> str:
-        n = int(self.on(None).series.data[N].sum())
-        said = (
-            f"{counted(len(self.lines), 'line')}, {counted(int(self.lengths.max()), 'generation')}"
-        )
-        form = "records" if isinstance(self.source, Records) else "summaries"
-        return f"{said}, {n:,} individuals; {form}" + (
-            f" from {self.origin.name}" if self.origin else ""
-        )
 
     @property
     def rows(self) -> int:

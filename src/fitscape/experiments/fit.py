@@ -12,31 +12,17 @@ from fitscape.engine.estimates import Z95, Estimates, bounded
 from fitscape.engine.response import laplace
 from fitscape.engine.response import recursion as r
 from fitscape.engine.response.forward import redrawn
-from fitscape.engine.response.model import RECIPROCALS, TRANSFORMS, Model, Units
+from fitscape.engine.response.model import RECIPROCALS, Model, Units
 from fitscape.engine.response.problem import Peak, Point, Problem
-from fitscape.engine.response.search import search
 from fitscape.engine.response.series import BETA, N, Q, Series
 from fitscape.engine.response.uncertainty import Curvature, curvature, dispersion, profile
 from fitscape.experiments.experiment import Experiment, Scaled
-from fitscape.experiments.moments import Summaries, Transform
-from fitscape.tables.errors import ConvergenceError, DataError, OptionError
+from fitscape.experiments.fitting import check_size, peaks_of, transform_of, unsuitable
+from fitscape.experiments.moments import Summaries
+from fitscape.tables.errors import DataError
 
 _ONE_SIDED = (r.DRIFT, r.LOCI, r.VM, r.KA, r.VME, r.VGE)
 _ABOUT_THETA = (r.KG, r.KC, r.S)
-
-
-def transform_of(model: Model) -> Transform | None:
-    return Transform(model.scale, model.power or 1.0) if model.scale in TRANSFORMS else None
-
-
-def unsuitable(experiment: Experiment, model: Model) -> str:
-    """Why the trait cannot be put on the model's scale, if it cannot."""
-    transform = transform_of(model)
-    if not (transform or model.needs_positive_means) or not (at := experiment.outside(transform)):
-        return ""
-    need = "a proportion, strictly between 0 and 1" if model.scale == "logit" else "above zero"
-    what = f"The {model.scale} scale" if transform or not model.mutation_scale else "mutation_scale"
-    return f"{what} needs a trait that is {need}, and it is not in {at}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +46,11 @@ class Fit:
             raise DataError(f"{reason} Use the original scale.")
         scaled = experiment.on(transform_of(model))
         series = scaled.series.but(Q, 1 / experiment.breeders) if model.is_random else scaled.series
-        _check_size(experiment, model)
+        check_size(experiment, model)
         kind = laplace.Laplace if model.needs_laplace else Problem
         given = model.given(scaled.origin, scaled.unit)
         problem = kind(series, model.form, given, model.free, model.tied, bool(model.signed))
-        return Fit(experiment, model, problem, _peaks(problem), allows_drift, borrowed)
+        return Fit(experiment, model, problem, peaks_of(problem), allows_drift, borrowed)
 
     @property
     def p(self) -> Floats:
@@ -138,11 +124,11 @@ class Fit:
         with np.errstate(all="ignore"):
             return curvature(self.problem, self.p)
 
-    def _changed(self, series: Series, more: tuple[int, ...], *, widely: bool = True) -> "Fit":
+    def _changed(self, series: Series, more: tuple[int, ...], rounds: int) -> "Fit":
         form = self.problem.form.copy()
         form[r.FINITE] |= not self.model.is_random
         problem = replace(self.problem, series=series, form=form, free=(*self.free, *more))
-        peaks = _peaks(problem, [peak.p for peak in self.peaks[:3]], widely=widely)
+        peaks = peaks_of(problem, [peak.p for peak in self.peaks[: 1 + 2 * rounds]], rounds=rounds)
         return replace(self, problem=problem, peaks=peaks, allows_drift=False, borrowed=())
 
     @cached_property
@@ -154,7 +140,7 @@ class Fit:
         if not self.model.is_random:
             # Dividing by a sample's variance makes a gradient too large, by (n - 1) / (n - 2).
             series = series.but(BETA, series.data[BETA] * (1 - (n > 2) / np.maximum(n - 1, 1)))
-        return self._changed(series.but(Q, 1 / self.experiment.breeders), self.borrowed)
+        return self._changed(series.but(Q, 1 / self.experiment.breeders), self.borrowed, 1)
 
     @cached_property
     def shifting(self) -> "Fit":
@@ -162,7 +148,9 @@ class Fit:
         drifting = self.drifting
         if self.model.is_random or {r.VME, r.VGE} & {*self.free, *self.model.held}:
             return drifting
-        return drifting._changed(drifting.problem.series, (r.VME,), widely=False)
+        near = drifting._changed(drifting.problem.series, (r.VME,), 0)
+        small = 2 * (near.loglik - drifting.loglik) < 1
+        return near if small else near._changed(near.problem.series, (), 1)
 
     @property
     def needs_shifts(self) -> bool:
@@ -221,7 +209,7 @@ class Fit:
         if j not in tested or self.curvature.status.get(j) == "ridge":
             return np.nan
         basis = self.basis
-        without = _peaks(basis.problem.holding((j,), r.neutral()), [basis.p])
+        without = peaks_of(basis.problem.holding((j,), r.neutral()), [basis.p])
         if (ratio := 2 * (basis.peaks[0].loglik - without[0].loglik)) < 1e-6:
             return 1.0
         ratio /= self.widening[j] ** 2 if j != r.DRIFT else 1
@@ -255,36 +243,4 @@ class Fit:
 
     def refit(self, y: Floats) -> "Fit":
         problem = replace(self.problem, series=Series(y, self.problem.series.lengths))
-        return replace(self, problem=problem, peaks=_peaks(problem, [self.p]))
-
-
-def _peaks(problem: Problem, starts: Sequence[Floats] = (), *, widely: bool = True) -> list[Peak]:
-    filtered = problem.filtered
-    peaks = search(filtered, starts, widely=widely)
-    if peaks and problem is not filtered:
-        peaks = [peak for peak in [problem.climb(peaks[0].p)] if np.isfinite(peak.loglik)]
-        if not peaks or problem.unclimbed(x := problem.x_of(peaks[0].p), problem.at(x)) > 0.05:
-            raise ConvergenceError(
-                "Laplace's method found no peak: drift could take all of the variance, or the "
-                "peak is on a kink. Set variance_drifts to False (--steady-variance)."
-            )
-    if not peaks:
-        raise ConvergenceError(
-            "The model predicts a variance that is zero or overflows, wherever the search went. "
-            "Check the values in fixed, which are in the units of the model's scale."
-        )
-    return peaks
-
-
-def _check_size(experiment: Experiment, model: Model) -> None:
-    L, T = experiment.seen.shape
-    if model.shared_environment and L > 30:
-        raise OptionError(f"shared_environment takes at most 30 lines, not {L}. Leave it out.")
-    if model.needs_laplace and (
-        T > laplace.MOST_GENERATIONS or L * T > laplace.MOST_CELLS or experiment.breeders.min() < 2
-    ):
-        raise OptionError(
-            f"Drift of the variance takes at most {laplace.MOST_GENERATIONS} generations and "
-            f"{laplace.MOST_CELLS:,} in all lines, each with 2 breeders or more. Set "
-            "variance_drifts to False (--steady-variance)."
-        )
+        return replace(self, problem=problem, peaks=peaks_of(problem, [self.p]))

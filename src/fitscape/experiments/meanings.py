@@ -30,7 +30,7 @@ def meanings(fit: Fit) -> list[str]:
         last = fit.experiment.lengths[i] - 1
         if min(VA[0], VP[0] - VA[0]) > 0:
             said.append(
-                f"By the last generation of {fit.experiment.lines[i]}, the fitted additive variance "
+                f"By the last generation of {fit.experiment.lines[i]}, the additive variance "
                 f"is {VA[last] / VA[0]:.0%} of the founders', and the residual variance "
                 f"{(VP - VA)[last] / (VP - VA)[0]:.0%}."
             )
@@ -78,10 +78,9 @@ def _meaning(fit: Fit, j: int) -> str:
     fresh = value * {r.BY_VP: VP, r.BY_VE: VP - VA}.get(model.mutation, 1)
     return {
         r.DRIFT: f"Drift takes {_percent(value / 2)} of the additive variance each generation",
-        r.LOCI: f"Selection fixes {_percent(value)} of the variance that it hides, as if on "
-        "a few loci of equal effect",
+        r.LOCI: f"Selection uses up for good {_percent(value)} of the variance that it hides",
         r.VM: f"Mutation adds {_percent(fresh / VP)} of the phenotypic variance each generation",
-        r.EPSILON: f"Each phenotypic SD {way}wards makes genes' effects {_percent(abs(value) * sd)} "
+        r.EPSILON: f"Each phenotypic SD {way} makes genes' effects {_percent(abs(value) * sd)} "
         f"larger, so selection {way} is the easier",
         r.S: f"One phenotypic SD from the optimum, natural selection moves the mean "
         f"{figure(abs(value) * VA, 2)} SD a generation {pull} it",
@@ -103,7 +102,7 @@ def troubles(fit: Fit) -> list[str]:
         ("bound", "On a bound, and so with no standard error: {}."),
         (
             "kink",
-            "On a kink, where the optimum equals a predicted mean, and so with no standard error: {}.",
+            "On a kink, at one of the predicted means, and so with no standard error: {}.",
         ),
         (
             "ridge",
@@ -171,8 +170,8 @@ def cautions(fit: Fit) -> list[str]:
     if moved:
         values = (f"{fit.model.names[j]} = {figure(basis.values[j])}" for j in moved)
         notes.append(
-            f"The table's estimates are the paper's, which ignore drift. With it, {listed(values)}: "
-            "prefer these. Their intervals are stretched to hold both."
+            f"The table's estimates are the paper's, which ignore drift. With it, "
+            f"{listed(values)}: prefer these. Their intervals are stretched to hold both."
         )
     if not (fit.model.has_bulmer or fit.model.trend) and r.A1 in fit.free:
         notes.append(

@@ -17,6 +17,7 @@ from fitscape.engine.replicates import DEFAULT_SEED, MOST_REPLICATES
 from fitscape.engine.response import recursion as r
 from fitscape.engine.response.series import BETA, DELTA, MEAN, SQUARES, N
 from fitscape.experiments.account import account, methods
+from fitscape.experiments.describing import data_notes
 from fitscape.experiments.fit import Fit
 from fitscape.experiments.meanings import cautions
 from fitscape.experiments.projection import projection
@@ -36,7 +37,7 @@ class ResponseModel(Fitted):
     def of(fit: Fit, ahead: int = 0) -> "ResponseModel":
         experiment = fit.experiment
         projected = projection(fit, ahead, None, DEFAULT_SEED) if ahead else None
-        notes = (*experiment.notes, *cautions(fit))
+        notes = (*data_notes(experiment), *cautions(fit))
         return ResponseModel(experiment.rows, notes, experiment.origin, fit, projected)
 
     @property

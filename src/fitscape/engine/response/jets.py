@@ -53,7 +53,7 @@ class Jet:
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __sub__(self, other: Any) -> "Jet":
+    def __sub__(self, other: Any) -> Any:
         return self + other * -1.0
 
     def __rsub__(self, other: Any) -> Any:

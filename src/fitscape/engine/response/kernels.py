@@ -5,6 +5,7 @@ recursion, exact to rounding (Squire and Trapp 1998).
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ from fitscape.engine.response.series import BETA, DELTA, MEAN, SQUARES, N, Q
 TINY = 1e-30
 # These allocate nothing, and counting references to their arrays would take most of the time.
 _OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_inner: Any = register_jitable(**_OPTIONS)
+_inner: Callable[[Callable[..., Any]], Callable[..., Any]] = register_jitable(**_OPTIONS)
 for _function in (recursion.positive, founders, variances, step, wander):
     register_jitable(forceinline=True, **_OPTIONS)(_function)
 

@@ -43,7 +43,10 @@ TRANSFORMS = ("log", "power", "logit")
 SCALES = ("original", "log", "evolvability", "heritability", "power", "logit")
 MUTATIONS = ("absolute", "mean", "phenotypic", "environmental")
 _OWN_SCALES = {"evolvability": r.BY_MEAN, "heritability": r.BY_VP}
-_NAMES = ["mu1", "VA1", "VE1", "Ne", "n_loci", "VM", "kg", "kc", "theta", "s", "ka", "epsilon", "Veps", "d1", "Vme", "Vme", "rA", "kA1", "kA2", "kA3", "rE", "kE1", "kE2", "kE3"]  # fmt: skip
+_NAMES = (
+    *("mu1", "VA1", "VE1", "Ne", "n_loci", "VM", "kg", "kc", "theta", "s", "ka", "epsilon"),
+    *("Veps", "d1", "Vme", "Vme", "rA", "kA1", "kA2", "kA3", "rE", "kE1", "kE2", "kE3"),
+)
 RECIPROCALS = (r.DRIFT, r.LOCI)
 
 
@@ -168,6 +171,7 @@ class Model:
         places = {name: j for j, name in enumerate(self.names)} | {"Vme": self.shifts}
         if self.scale not in _OWN_SCALES:
             places |= {"VA1": r.A1, "VE1": r.E1, "A1": r.A1, "E1": r.E1}
+        ranges: dict[int, tuple[float, float]]
         ranges = dict.fromkeys((r.A1, r.E1, r.VM, r.VEPS, r.VME, r.VGE), (0, math.inf))
         ranges |= dict.fromkeys(RECIPROCALS, (1, math.inf)) | {r.KA: (0, 1)}
         ranges |= dict.fromkeys(LAG_WEIGHTS, (-FAR * self.signed, FAR))

@@ -15,17 +15,19 @@ _RUGGED = (r.KG, r.KC, r.S, r.EPSILON)
 _FIRST_STEPS = 12
 
 
-def search(problem: Problem, starts: Sequence[Floats] = (), *, widely: bool = True) -> list[Peak]:
+def search(problem: Problem, starts: Sequence[Floats] = (), *, rounds: int = 2) -> list[Peak]:
     """The distinct peaks that were found, the highest first; none if no point is possible."""
     with np.errstate(all="ignore"):
-        if not widely:
+        if not rounds:
             return _distinct([finish(problem, problem.climb(p)) for p in starts])
-        nested = [peak.p for simpler in _nested(problem) for peak in search(simpler)[:1]]
+        nested = [
+            peak.p for simpler in _nested(problem) for peak in search(simpler, rounds=rounds)[:1]
+        ]
         peaks = [problem.climb(p) for p in (*starts, *(nested or [_guess(problem)]))]
         rng, count = np.random.default_rng(0), _effort(problem)
         if problem.free and not np.isfinite(max(map(_height, peaks))):
             count = 50
-        for _ in range((6 if problem.signed else 2) * bool(count)):
+        for _ in range((3 if problem.signed else 1) * rounds * bool(count)):
             # Every start gets a few steps, and the most promising go on.
             scattered = _scatter(problem, max(peaks, key=_height).p, count, rng)
             steps = 60 if r.KG in problem.free and _is_short(problem) else _FIRST_STEPS
@@ -125,8 +127,8 @@ def _scatter(problem: Problem, centre: Floats, count: int, rng: np.random.Genera
         moved = np.flatnonzero(rng.random(count) < 0.7)
         if own := [j for j in weights if j in problem.free]:
             draw = _signed_weights if problem.signed else _weights
-            p[np.ix_(moved, own)] = draw(len(moved), len(own), T, rng)
-        k = p[np.ix_(moved, weights)]
+            p[moved[:, None], own] = draw(len(moved), len(own), T, rng)
+        k = p[moved[:, None], weights]
         size = np.maximum(np.abs(k).sum(axis=1), 1) ** 2
         first_step = rng.normal(0, 2 / T, len(k)) / size
         p[moved, constant] = 1 - k.sum(axis=1) + first_step

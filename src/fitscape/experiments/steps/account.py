@@ -13,6 +13,7 @@ from fitscape.experiments.account import (
     parameter_rows,
     projection_grids,
 )
+from fitscape.experiments.describing import data_notes, subtitle
 from fitscape.experiments.meanings import meanings, on_drift, stated, troubles
 from fitscape.experiments.realised import headline
 from fitscape.experiments.steps.findings import (
@@ -42,7 +43,7 @@ def account(found: Findings, projected: pd.DataFrame | None) -> Account:
     ]
     said = [*_on_heritability(found), _on_scale(found), _on_trends(found), *_on_mechanisms(found)]
     title = f"Response of {experiment.trait} to selection"
-    return Account(title, experiment.subtitle, said, tables, _methods(found))
+    return Account(title, subtitle(experiment), said, tables, _methods(found))
 
 
 def _on_heritability(found: Findings) -> list[str]:
@@ -79,8 +80,8 @@ def _on_trends(found: Findings) -> str:
         return "Trends: the variances do not detectably change."
     trend = str(delta.index[delta < 2][0])
     change = [s for s in meanings(found.by_trend[ALL, trend]) if s.startswith("By the last")]
-    said = f"Trends: the variances change, and {trend} describes it, {delta['constant'] - delta[trend]:,.1f}"
-    return " ".join([f"{said} better in AIC than no change.", *change])
+    gain = f"{delta['constant'] - delta[trend]:,.1f} better in AIC than no change"
+    return " ".join([f"Trends: the variances change; the {trend} model is {gain}.", *change])
 
 
 def _on_mechanisms(found: Findings) -> list[str]:
@@ -164,7 +165,7 @@ def _estimates(found: Findings, title: str, *, canalized: bool) -> Grid:
 
 
 def cautions(found: Findings) -> list[str]:
-    notes = [*found.experiment.notes, *on_drift(found.baseline)]
+    notes = [*data_notes(found.experiment), *on_drift(found.baseline)]
     notes += [f"{reason} It was left out." for reason in found.left_out.values()]
     if found.shifts:
         notes.append(

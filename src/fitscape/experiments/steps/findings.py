@@ -11,7 +11,8 @@ import pandas as pd
 from fitscape.engine.response import recursion as r
 from fitscape.engine.response.model import SCALES, Model
 from fitscape.experiments.experiment import Experiment
-from fitscape.experiments.fit import Fit, unsuitable
+from fitscape.experiments.fit import Fit
+from fitscape.experiments.fitting import unsuitable
 from fitscape.experiments.realised import realised
 from fitscape.tables.errors import DataError
 

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from fitscape.experiments.result import ResponseModel
 
 _METHODS = (
-    "Lines under truncation selection were simulated as by Le Rouzic et al. (2011), and fitted with "
-    "the mechanisms whose parameters were given. Profile intervals and likelihood-ratio tests "
+    "Lines under truncation selection were simulated as by Le Rouzic et al. (2011), and fitted "
+    "with the mechanisms whose parameters were given. Profile intervals and likelihood-ratio tests "
     "allowed for drift of each line's mean."
 )
 
