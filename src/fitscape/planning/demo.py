@@ -201,7 +201,7 @@ def examples() -> Iterator[Example]:
         "lines",
         "Why did the response to selection slow down, and the flies grow more variable?",
         "True additive variance: 0.3. True Ne: 12. The residual variance rises with kc = 0.2.",
-        simulate.response(2, 16, 80, parameters={"Ne": 12, "kc": 0.2}, seed=1).round(3),
+        simulate.response(2, 26, 50, parameters={"Ne": 12, "kc": 0.2}, seed=1).round(3),
         response,
         {},
     )
