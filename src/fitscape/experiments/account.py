@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fitscape.display.account import Account, Grid, Row, figure, probability
+from fitscape.display.account import Account, Grid, Row, beside, figure, probability
 from fitscape.display.tidy import HEADERS, MOST_ROWS, Block
 from fitscape.experiments.describing import subtitle
 from fitscape.experiments.experiment import Experiment
@@ -25,7 +25,7 @@ def parameter_rows(fit: Fit) -> list[list[str]]:
     for k, j in enumerate(fit.free):
         name, value, error, ends = block.cells(k)
         error = fit.curvature.status.get(j, error)
-        drifting = [figure(fit.basis.values[j]) if error != "ridge" else "-"] * fit.allows_drift
+        drifting = [beside(fit.basis.determined[k], fit.estimates.std_error[k])] * fit.allows_drift
         rows.append([name, value, error, ends, probability(fit.estimates.p_value[k]), *drifting])
     return rows
 

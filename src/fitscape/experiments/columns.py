@@ -1,7 +1,7 @@
 """The columns of a selection experiment's table, whether of summaries or of individuals."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -69,7 +69,9 @@ class Columns:
     def numbers(self, keyword: str, *, optional: bool = False) -> Floats:
         if optional and not self.has(keyword):
             return np.full(len(self.table), np.nan)
-        variable = as_numbers(self.table, read(self.table, self.name(keyword)))
+        # 99 may well be a number of individuals, and no code for missing.
+        table = replace(self.table, wary=False) if keyword == "n" else self.table
+        variable = as_numbers(table, read(table, self.name(keyword)))
         blank = np.logical_or.reduce([np.zeros(len(self.table), bool), *variable.blanks.values()])
         variable.check_finite(self.table, ~blank)
         return variable.numbers

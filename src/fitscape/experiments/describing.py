@@ -1,5 +1,7 @@
 """What the reader must know of how an experiment's table was taken."""
 
+import numpy as np
+
 from fitscape.engine.response.series import N
 from fitscape.experiments.experiment import Experiment
 from fitscape.experiments.moments import Records
@@ -7,8 +9,10 @@ from fitscape.tables.wording import counted, quoted
 
 
 def data_notes(experiment: Experiment) -> list[str]:
-    notes, moving = list(experiment.read_notes), experiment.differentials.any(axis=1)[:, None]
-    controls = [line for line, own in zip(experiment.lines, moving, strict=True) if not own]
+    notes, moving = list(experiment.read_notes), experiment.differentials.any(axis=1, keepdims=True)
+    controls = [
+        line for line, own in zip(experiment.lines, np.ravel(moving), strict=True) if not own
+    ]
     if controls:
         notes.append(f"With no selection in it, {quoted(controls)} was taken as a control.")
     if (gaps := experiment.parents & ~experiment.seen & moving).any():
@@ -36,7 +40,8 @@ def data_notes(experiment: Experiment) -> list[str]:
 
 def subtitle(experiment: Experiment) -> str:
     n = int(experiment.on(None).series.data[N].sum())
-    said = f"{counted(len(experiment.lines), 'line')}, {counted(int(experiment.lengths.max()), 'generation')}"
+    generations = counted(int(experiment.lengths.max()), "generation")
+    said = f"{counted(len(experiment.lines), 'line')}, {generations}"
     form = "records" if isinstance(experiment.source, Records) else "summaries"
     return f"{said}, {n:,} individuals; {form}" + (
         f" from {experiment.origin.name}" if experiment.origin else ""

@@ -171,7 +171,9 @@ class Experiment:
         n, m, v = (self.grid(values)[:, 0] for values in self._raw.counted)
         earlier: dict[tuple[str, ...], int] = {}
         keys = [(f"{a}", f"{b:.12g}", f"{c:.10g}") for a, b, c in zip(n, m, v, strict=True)]
-        return (n > 1) & np.array([earlier.setdefault(key, i) != i for i, key in enumerate(keys)])
+        return np.array(
+            [earlier.setdefault(key, i) != i and n[i] > 1 for i, key in enumerate(keys)]
+        )
 
     @cached_property
     def breeders(self) -> Floats:

@@ -104,7 +104,10 @@ class Summaries:
             m,
         )
         refuse(
-            "n", seen & ~((n >= 1) & (n % 1 == 0)), "is not a count. Give the number measured", n
+            "n",
+            seen & ~((n >= 1) & (n < 1e12) & (n == np.round(n))),
+            "is not a count. Give the number measured",
+            n,
         )
         refuse("n", selected & (n == 1), "is too few to select among. Empty the breeders' mean", n)
         refuse(

@@ -30,15 +30,17 @@ def account(found: Findings, projected: pd.DataFrame | None) -> Account:
     experiment, bonus = found.experiment, bool(found.scales["bonus"].any())
     how = "allowing for drift" if found.allows_drift else "as in the paper"
     scale_caption = (
-        f"AIC above the best, {how}" + ", less the bonus from converting summaries" * bonus
+        f"As in the paper's Table 1, {how}" + ", less the bonus from converting summaries" * bonus
     )
     tables = [
         _realised(found),
-        _crossed("Table 1. Scales", found.scales, "Scale", scale_caption),
-        _crossed("Table 2. Trends", found.trends, "Lines", f"AIC above the best in its row, {how}"),
+        _crossed("Scales", found.scales, "Scale", scale_caption),
+        _crossed(
+            "Trends", found.trends, "Lines", f"As in the paper's Table 2, within each row, {how}"
+        ),
         _ranking(found),
-        _estimates(found, "Table 3. Mechanisms", canalized=False),
-        _estimates(found, "Table 4. Canalization", canalized=True),
+        _estimates(found, "Mechanisms (as in the paper's Table 3)", canalized=False),
+        _estimates(found, "Canalization (as in the paper's Table 4)", canalized=True),
         *projection_grids(projected),
     ]
     said = [*_on_heritability(found), _on_scale(found), _on_trends(found), *_on_mechanisms(found)]
@@ -54,8 +56,8 @@ def _on_heritability(found: Findings) -> list[str]:
         said.append(f"Realised heritability is {beside(h2, error)}{ends}.")
     if found.baseline.curvature.status.get(r.A1) != "ridge":
         said.append(
-            "With drift and the Bulmer effect, the founders' additive variance on the original "
-            f"scale is {stated(found.baseline, r.A1).removeprefix('VA1 = ')}."
+            f"With {found.baseline.model}, the founders' additive "
+            f"variance is {stated(found.baseline, r.A1).removeprefix('VA1 = ')}."
         )
     return [" ".join(said)] * bool(said)
 
@@ -157,7 +159,7 @@ def _estimates(found: Findings, title: str, *, canalized: bool) -> Grid:
     for name, fit in found.by_mechanism.items():
         if (name in CANALIZATION) == canalized:
             own = parameter_rows(fit)
-            blanks = [""] * (len(own[0]) - 3)
+            blanks = ["", "", *[beside(fit.basis.values[r.DRIFT], np.nan)] * fit.allows_drift]
             own += [["Ne", beside(Ne, np.nan), "fixed", *blanks] for Ne in fit.model.fixed.values()]
             rows += [Row([name * (not k), *row], name == found.best) for k, row in enumerate(own)]
     headers = ["Model", *parameter_headers(found.baseline)]

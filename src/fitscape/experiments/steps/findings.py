@@ -194,10 +194,9 @@ class Findings:
 
     @cached_property
     def baseline(self) -> Fit:
-        """Drift and the Bulmer effect act in every experiment, so this model is not chosen."""
-        if self.mechanism_scale == "original":
-            return self.by_mechanism["drift" if self.bulmer else "drift_bulmer"]
-        return self._fit(self._mechanistic(("drift", "bulmer"), "original", self.Ne))
+        """Drift and the Bulmer effect, which act in every experiment, and what clearly does too."""
+        further = self.by_mechanism[self.best].model.mechanisms * (self.lead >= CLEAR)
+        return self._fit(self._mechanistic(("drift", "bulmer", *further), "original", self.Ne))
 
     @cached_property
     def realised(self) -> pd.DataFrame:
