@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fitscape as fs
 from fitscape.cli.main import main
-from fitscape.models.bayes import analysis
+from fitscape.engine.sampling.summaries import Summary
+from fitscape.models.bayes import account, analysis
 
 RECORDS = ROOT / "tests/peer/simulated_records.csv"
 SLOPES, INTERCEPTS = "y ~ x + (1 + x | group)", "y ~ x + (1 | group)"
@@ -24,6 +25,11 @@ def brief(table=TABLE, formula=SLOPES, **options):
 @pytest.fixture(scope="module")
 def fit():
     return brief(residual="C(half)", draws=None)
+
+
+@pytest.fixture(scope="module")
+def short():
+    return brief()
 
 
 def test_it_names_things_as_a_likelihood_fit_does(fit):
@@ -52,10 +58,24 @@ def test_every_view_of_the_draws_agrees(fit):
         fit.summarise(draws["x"].ravel())
 
 
+def test_a_long_tail_does_not_round_the_rest_away():
+    summary = Summary(14.2, 118.0, 5.13, 0.21, 42.4, 2.0, 3000, 3000, 1.0)
+    assert account._row("site", summary).cells[1:5] == ["14.20", "118", "5.13", "0.21 to 42.40"]
+
+
+def test_compare_and_power_say_what_to_do_instead(fit):
+    with pytest.raises(fs.OptionError, match=r"see each one's \.dic"):
+        fs.compare(fit, fit)
+    with pytest.raises(fs.OptionError, match="fitted without method='bayes'"):
+        fs.power(fit)
+
+
 def test_report_and_pickle(fit, tmp_path):
     page = fit.report(tmp_path / "fit.html").read_text(encoding="utf-8")
     for words in ("half-t priors", "Huang, A.", "Vehtari, A.", "Hadfield, J. D.", "seed 1983"):
         assert words in page
+    assert "± 2 SE" not in page
+    assert "as posterior means with 95% HPD" in page
     assert repr(pickle.loads(pickle.dumps(fit))) == repr(fit)
 
 
@@ -77,8 +97,7 @@ def test_a_seed_gives_the_same_draws_on_any_number_of_cores():
     assert brief(formula=INTERCEPTS, chains=4, seed=2).dic != one.dic
 
 
-def test_short_chains_lead_with_their_failure():
-    short = brief()
+def test_short_chains_lead_with_their_failure(short):
     assert not short.converged
     assert repr(short).startswith("NOT CONVERGED")
     assert "have not mixed" in short.notes[0]
@@ -86,15 +105,20 @@ def test_short_chains_lead_with_their_failure():
     assert "have not mixed" in short.plot().get_suptitle()
 
 
-def test_by_default_chains_go_on_until_they_mix_or_raise(monkeypatch):
+def test_by_default_chains_go_on_until_they_mix_or_raise(short, monkeypatch):
     monkeypatch.setattr(analysis, "FIRST_DRAWS", 100)
     longer = brief(draws=None)
     assert longer.converged
-    assert_array_equal(longer.draws["x"][:, :100], brief().draws["x"])
+    assert_array_equal(longer.draws["x"][:, :100], short.draws["x"])
     assert len(np.unique(longer.draws["x"])) == longer.draws["x"].size > 200
     monkeypatch.setattr(analysis, "MOST_DRAWS", 100)
     with pytest.raises(fs.ConvergenceError, match=r"have not mixed.*set draws"):
         brief(draws=None)
+
+
+def test_a_grouping_may_begin_like_the_residual():
+    table = TABLE.rename(columns={"group": "residual_plot"})
+    assert "levels: residual_plot" in repr(fs.mixed(table, "y ~ (1 + x | residual_plot)"))
 
 
 def test_what_the_notes_say():
@@ -103,6 +127,8 @@ def test_what_the_notes_say():
     assert says(brief(TABLE.assign(y=TABLE["y"] / 1e3), prior="ramakers"), "prior has moved")
     exact = TABLE.assign(y=np.sqrt(TABLE["group"]))
     assert says(brief(exact, "y ~ (1 | group)"), "in effect zero")
+    precise = exact.assign(y=exact["y"] + np.random.default_rng(1).normal(0, 1e-3, 125))
+    assert not says(brief(precise, "y ~ (1 | group)"), "in effect zero")
     aliased = brief(formula="y ~ x + I(2 * x) + (1 | group)")
     assert says(aliased, "aliased")
     assert list(aliased.coefficients.isna()) == [False, False, True]
@@ -116,6 +142,7 @@ def test_what_the_notes_say():
         ({"method": None}, "chains is for a Bayesian fit"),
         ({"chains": 1}, "chains must be a whole number from 2"),
         ({"draws": 10**9}, "draws must be a whole number from 100"),
+        ({"prior": {"R": {"V": 1, "nu": 1}}}, "any of 'group' and 'residual' as keys"),
         ({"prior": "flat"}, "prior takes 'ramakers'"),
         ({"prior": {"grup": {"V": 1, "nu": 2}}}, "Did you mean 'group'"),
         ({"prior": {"group": {"V": 1, "nu": 2, "alpha_V": 1}}}, "Did you mean 'alpha.V'"),

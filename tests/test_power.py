@@ -61,6 +61,7 @@ def test_power_bias_and_coverage_meet_their_formulas():
     ends = [pick(result, "power", end, "shift=0.5")["mean"] for end in ("lower", "upper")]
     assert_allclose(ends, wilson)
     assert not says(result, "true null")
+    assert not says(result, "too narrow")
 
 
 def test_alpha_changes_the_tests_and_not_the_studies():
@@ -95,6 +96,36 @@ def test_a_liberal_test_is_pointed_out():
         return {"slope": Figures(truth=0, p_value=rng.random() / 4)}
 
     assert says(fs.power(Study("mixed", {}, lambda: replicate, "")), "rejects a true null in")
+
+
+def test_narrow_intervals_are_pointed_out_though_there_is_no_test():
+    def replicate(rng):
+        x = rng.normal()
+        return {"mean": Figures(x, 0, x - 1, x + 1)}
+
+    result = fs.power(Study("mixed", {}, lambda: replicate, ""), replicates=200, n_jobs=1)
+    rate = f"{result.table['coverage'][0]:.1%}"
+    assert says(result, f"intervals of mean hold the truth in only {rate}")
+    assert f"mean: not tested; its 95% interval holds the truth in {rate}" in str(result)
+
+
+def test_a_variance_with_no_test_says_how_to_get_one():
+    design = {"groups": 8, "group_variance": 0.5, "replicates": 2, "n_jobs": 1}
+    assert says(fs.power("mixed", **design), "set random_slopes to false")
+    assert not says(fs.power("mixed", **design, random_slopes=False), "There is no test")
+
+
+def test_an_oblong_gamma_is_a_list_of_diagonals():
+    result = fs.power("gradients", beta=0, gamma=[[0], [-0.1]], replicates=2, n_jobs=1)
+    assert result.table.query("term == 'gamma[trait1:trait1]'")["truth"].tolist() == [0, -0.1]
+
+
+def test_a_fitted_design_claims_only_what_was_done():
+    fit = fs.mixed(fs.simulate.mixed(5, 4, seed=1), "y ~ x")
+    result = fs.power(fit, coefficients={"x": 2}, replicates=2, n_jobs=1)
+    assert not says(result, "(Intercept)")
+    assert list(result._found.settings) == ["coefficients[x]", "variances[residual]"]
+    assert "random" not in result._account().methods
 
 
 def test_a_design_has_one_answer_on_any_workers_and_in_any_grid():
@@ -136,6 +167,7 @@ def test_lists_are_crossed_unless_they_are_one_value(given, column):
         ("gradient", {}, "Did you mean 'gradients'"),
         (pd.DataFrame(), {}, "cannot simulate from this DataFrame"),
         ("gradients", {"individual": 5}, "Did you mean 'individuals'"),
+        ("gradients", {"replicate": 5}, "Did you mean 'replicates'"),
         ("gradients", {"individuals": []}, "empty list"),
         ("gradients", {"individuals": [50, 50.0]}, "twice"),
         ("gradients", {"individuals": [50, -1]}, "With individuals=-1: individuals must"),
@@ -211,6 +243,12 @@ def test_command_line(tmp_path, capsys):
     words = "power aster --individuals 80 --replicates 2 --means b_c=3 b_c=4 --life"
     main([*words.split(), str(life.save(tmp_path / "life.toml"))])
     assert "means[b_c]" in capsys.readouterr().out
-    with pytest.raises(SystemExit, match="2"):
-        main(["power", "mixed", "--group", "5"])
-    assert "Did you mean 'groups'" in capsys.readouterr().err
+    for words, message in (
+        ("--group 5", "Did you mean 'groups'"),
+        ("--groups 50,100", "Put spaces between"),
+        ("--groups", "--groups needs a value"),
+        ("--study mixed", "takes no flag"),
+    ):
+        with pytest.raises(SystemExit, match="2"):
+            main(["power", "mixed", *words.split()])
+        assert message in capsys.readouterr().err

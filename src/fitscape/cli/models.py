@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from cyclopts import Group, Parameter
 
 import fitscape as fs
-from fitscape.cli.shared import Files, Resampling
+from fitscape.cli.shared import Files, Resampling, related_files
 
 if TYPE_CHECKING:
     from fitscape.display.result import Result
@@ -23,7 +23,7 @@ class Fitting:
     residual: str | None = None
     """Terms for the log residual variance, such as "C(year)" or temperature."""
     related: list[str] | None = None
-    """GROUPING=FILE, the file holding a relationship matrix with ids in its first column."""
+    """GROUPING=FILE, the file holding a pedigree, or a relationship matrix with ids in column 1."""
     method: Literal["reml", "ml", "bayes"] | None = None
     """By default REML for Gaussian data, and maximum likelihood for the rest."""
     trials: str | None = None
@@ -34,10 +34,7 @@ class Fitting:
     """A condition on rows, such as "year < 2018"."""
 
     def keywords(self) -> Mapping[str, Any]:
-        pairs = [text.partition("=") for text in self.related or []]
-        if not all(name and path for name, _, path in pairs):
-            raise fs.OptionError("Write --related like animal=matrix.csv.")
-        return asdict(self) | {"related": {name: Path(path) for name, _, path in pairs}}
+        return asdict(self) | {"related": related_files(self.related)}
 
 
 @Parameter(name="*", group=Group("With --method bayes", sort_key=2))

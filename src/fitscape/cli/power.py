@@ -1,14 +1,22 @@
 """The subcommand for power."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
 
 import fitscape as fs
 from fitscape.cli.shared import Files
 from fitscape.tables.errors import OptionError
+
+
+def _texts(_: object, tokens: Sequence[Token]) -> list[str]:
+    """Cyclopts would describe a flag with no value by its own types."""
+    if not all(token.value for token in tokens):
+        raise OptionError(f"{tokens[0].keyword} needs a value, such as a number, true or false.")
+    return [token.value for token in tokens]
 
 
 def power(
@@ -23,7 +31,7 @@ def power(
     scheduler: str | None = None,
     out: list[Path] | None = None,
     figure: str | None = None,
-    **design: Annotated[list[str], Parameter(name="--KEYWORD")],
+    **design: Annotated[list[str], Parameter(name="--KEYWORD", converter=_texts)],
 ) -> None:
     """Find a planned study's power, bias and coverage, by simulating it.
 
@@ -62,6 +70,8 @@ def power(
         raise OptionError(
             f"{checkpoint.name} is the checkpoint. Choose another name for the output."
         )
+    if "study" in design:
+        raise OptionError("The study takes no flag. Write it first: fitscape power gradients.")
     given: dict[str, Any] = {"replicates": replicates, "alpha": alpha, "seed": seed}
     given |= {"n_jobs": n_jobs, "checkpoint": checkpoint, "scheduler": scheduler}
     for flag, texts in design.items():

@@ -4,23 +4,18 @@ import numpy as np
 
 from fitscape.display.account import Account, Grid, Row, beside, figure, interval
 from fitscape.display.tidy import MOST_ROWS
+from fitscape.engine.likelihood.families import LEAST_RESIDUAL
 from fitscape.engine.sampling.chains import WARM_UP
 from fitscape.engine.sampling.summaries import LEAST_EFFECTIVE, MOST_R_HAT, Summary
 from fitscape.models.bayes.posterior import Posterior, label
 from fitscape.models.cautions import aliasing_notes
-from fitscape.models.mixed.model import Model
+from fitscape.models.mixed.account import TABLES, is_residual, structure, subtitle
 from fitscape.models.random.cautions import FEW_LEVELS
 from fitscape.tables.wording import counted, listed, quoted, shown
 
 _HEADERS = ("Term", "Mean", "SD", "Median", "95% HPD interval", "ESS", "R-hat")
-_TABLES = (
-    ("coefficient", "Coefficients", ""),
-    ("variance", "Variances", "A name alone is an intercept, and name:term a slope."),
-    ("correlation", "Correlations", "Between the effects of one level."),
-    ("log_residual", "Log of the residual variance", ""),
-)
+_TABLES = {"coefficient": ("Coefficients", ""), **TABLES}
 _MOST_NAMED = 5
-_PINNED = 1e-5  # of the variance that the fixed effects leave
 
 
 def poor_mixing(posterior: Posterior) -> str:
@@ -53,7 +48,9 @@ def cautions(posterior: Posterior) -> list[str]:
             "of a variance is positive, so an interval above zero is no evidence that it exists; "
             "the upper end says how large it could be."
         )
-    if not fit.scaled.on_log_scale and np.median(posterior.own, axis=(0, 1)).min() < _PINNED:
+    # A residual can be tiny beside the other variances and still well measured, if it is free.
+    lowest = np.quantile(posterior.own, 0.25, axis=(0, 1)).min()
+    if not fit.scaled.on_log_scale and lowest < 2 * LEAST_RESIDUAL:
         notes.append(
             "A residual variance is in effect zero: the other terms fit its rows exactly. It is "
             "kept above a ten-millionth of the total, and DIC means nothing."
@@ -78,13 +75,8 @@ def _of_given_priors(posterior: Posterior, variances: dict[str, Summary]) -> lis
 
 def account(posterior: Posterior) -> Account:
     fit, chains, mixed = posterior.fit, posterior.chains, posterior.shortfall <= 1
-    model = fit.model
-    levels = {g.name: f"{len(g.labels.levels):,} levels of {g.name}" for g in model.groupings}
-    parts = [model.formula, f"Gaussian, {len(chains.last)} chains of {chains.length:,} draws"]
-    parts += [listed([counted(len(fit.y), "row"), *levels.values()])]
-    parts += [f"from {model.origin.name}"] if model.origin else []
     tables = []
-    for quantity, title, caption in _TABLES:
+    for quantity, (title, caption) in _TABLES.items():
         rows = [_row(term, s) for (q, term), s in posterior.summaries.items() if q == quantity]
         tables += [Grid(title, _HEADERS, rows[:MOST_ROWS], caption)] * bool(rows)
     dic, effective, error = posterior.dic
@@ -98,7 +90,7 @@ def account(posterior: Posterior) -> Account:
     )
     return Account(
         f"{'NOT CONVERGED: ' * (not mixed)}Bayesian model of {fit.model.response}",
-        "; ".join(parts),
+        subtitle(fit.model, f"{len(chains.last)} chains of {chains.length:,} draws"),
         _findings(posterior) if mixed else [poor_mixing(posterior)],
         tables,
         methods(posterior),
@@ -106,17 +98,22 @@ def account(posterior: Posterior) -> Account:
     )
 
 
+def _width(s: Summary) -> float:
+    """What to round by. A few far draws can swell the SD until it would round the rest away."""
+    return min(s.sd, (s.upper - s.lower) / 3, 2 * (s.median - s.lower))
+
+
 def _row(term: str, s: Summary) -> Row:
-    cells = [beside(value, s.sd) for value in (s.mean, s.sd, s.median)]
+    cells = [beside(s.mean, _width(s)), beside(s.sd, s.sd), beside(s.median, _width(s))]
     mixing = (
         [figure(np.nan)] * 2 if np.isnan(s.mean) else [f"{_effective(s):,.0f}", f"{s.r_hat:.3f}"]
     )
-    return Row([term, *cells, interval(s.lower, s.upper, s.sd), *mixing])
+    return Row([term, *cells, interval(s.lower, s.upper, _width(s)), *mixing])
 
 
 def _findings(posterior: Posterior) -> list[str]:
     def said(term: str, s: Summary) -> str:
-        return f"{term} {beside(s.mean, s.sd)} ({interval(s.lower, s.upper, s.sd)})"
+        return f"{term} {beside(s.mean, _width(s))} ({interval(s.lower, s.upper, _width(s))})"
 
     response, summaries = posterior.fit.model.response, posterior.summaries.items()
     effects = [(t, s) for (q, t), s in summaries if q == "coefficient" and t != "(Intercept)"]
@@ -125,22 +122,8 @@ def _findings(posterior: Posterior) -> list[str]:
     if clear:
         named = listed(clear, most=_MOST_NAMED)
         found = [f"Effects on {response} whose 95% intervals exclude zero: {named}."]
-    among = [
-        said(t, s) for (q, t), s in summaries if q == "variance" and not t.startswith("residual")
-    ]
+    among = [said(t, s) for (q, t), s in summaries if q == "variance" and not is_residual(t)]
     return found + [f"Variances among levels: {listed(among, most=_MOST_NAMED)}."] * bool(among)
-
-
-def _structure(model: Model) -> list[str]:
-    said = ["Random effects were normal, in the notation of Bates et al. (2015)."]
-    said *= bool(model.groupings)
-    if related := dict.fromkeys(g.name for g in model.groupings if g.related):
-        said.append(f"The effects of {listed(related)} covaried as their relationship matrix.")
-    if model.residual_groups:
-        said.append(f"Each level of {model.extras.residual} had its own residual variance.")
-    elif model.residual:
-        said.append(f"The log of the residual variance was linear in {model.extras.residual}.")
-    return said
 
 
 def methods(posterior: Posterior) -> str:
@@ -149,7 +132,7 @@ def methods(posterior: Posterior) -> str:
     said = [
         f"We fitted the model {fit.model.formula} to {counted(len(fit.y), 'complete record')}, "
         "with Gaussian errors, by Markov chain Monte Carlo.",
-        *_structure(fit.model),
+        *structure(fit.model),
         posterior.priors.words,
         "Variances were sampled from their marginal posterior by surrogate transitions (Liu 2001), "
         "and the other parameters from their normal distribution given each draw. We ran "

@@ -34,7 +34,14 @@ def plots(posterior: Posterior) -> Mapping[str, Plot]:
     if posterior.fit.model.groupings:
         shared["effects"] = shared["modes"]
     shared.pop("modes", None)
-    return {"densities": densities, "traces": traces, **shared}
+    return {"densities": densities, "traces": traces} | {
+        kind: Plot(plot.draw, _of_posterior(plot.caption)) for kind, plot in shared.items()
+    }
+
+
+def _of_posterior(caption: str) -> str:
+    caption = caption.replace("predicted effect ± 2 SE", "posterior mean ± 2 SD")
+    return caption.replace("with 95% intervals", "as posterior means with 95% HPD intervals")
 
 
 def _panels(posterior: Posterior) -> tuple[Figure, dict[Key, Axes]]:

@@ -114,13 +114,6 @@ class Posterior:
                 found[g.name][..., i, j] = found[g.name][..., j, i] = self.entries[..., k]
         return found
 
-    def spread(self, residual_columns: Floats | None) -> Floats:
-        """(chains, draws, rows): the residual variance of these rows; one row if it is constant."""
-        fit, linear = self.fit, self.own
-        if residual_columns is not None:
-            linear = linear @ (fit.scaled.residual.T @ residual_columns)
-        return fit.unit**2 * (np.exp(linear) if fit.scaled.on_log_scale else linear)
-
     def effects(self) -> pd.DataFrame:
         rows = [
             (g.name, level, name)

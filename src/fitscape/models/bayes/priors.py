@@ -12,7 +12,7 @@ from fitscape.engine.sampling.space import TREND_SD, MatrixPrior
 from fitscape.models.mixed.fit import Fit
 from fitscape.tables.errors import OptionError
 from fitscape.tables.options import one_of, positive
-from fitscape.tables.wording import listed, shown
+from fitscape.tables.wording import listed, quoted, shown
 
 Prior = str | Mapping[str, Mapping[str, Any]] | None
 PAPER, RESIDUAL = "ramakers", "residual"
@@ -96,6 +96,11 @@ def _default_words(widths: Mapping[str, int], fit: Fit) -> str:
 def _check(prior: object, names: list[str]) -> None:
     if prior is None or (isinstance(prior, str) and prior == PAPER):
         return
+    if isinstance(prior, Mapping) and {"R", "G"} & {*prior} - {*names}:
+        raise OptionError(
+            "prior names its terms, where MCMCglmm has R and G1, G2 and so on. Give a dictionary "
+            f"with any of {quoted(dict.fromkeys(names))} as keys, such as {_EXAMPLE}."
+        )
     if not isinstance(prior, Mapping) or not all(isinstance(p, Mapping) for p in prior.values()):
         raise OptionError(f"prior takes {PAPER!r}, or a dictionary such as {_EXAMPLE}.")
     for name, own in prior.items():

@@ -118,16 +118,17 @@ class Bayes(Result):
 
         A model with one residual variance needs no table, and gives one row.
         """
-        model = self._posterior.fit.model
+        fit, own = self._posterior.fit, self._posterior.own
+        model = fit.model
         if model.residual is None:
-            return self._posterior.spread(None)
+            return fit.spread_at(own, None)
         if new is None:
             raise OptionError(
                 f"The residual variance depends on {model.extras.residual}. Give a table of the "
                 "values at which you want it."
             )
         table = load(new, names_in([(model.extras.residual or "").strip("~ ")]), individuals=False)
-        return self._posterior.spread(model.residual.coding.for_new(table))
+        return fit.spread_at(own, model.residual.coding.for_new(table))
 
     @property
     def effects(self) -> pd.DataFrame:

@@ -82,6 +82,11 @@ def _named(given: tuple[Fitted | Mapping[str, Fitted], ...]) -> dict[str, Fitted
             raise OptionError("Two of the fits have names that read alike. Give each its own.")
     else:
         named = {f"model {k + 1}": fit for k, fit in enumerate(given)}
+    if any(type(fit).__name__ == "Bayes" for fit in named.values()):
+        raise OptionError(
+            "compare needs likelihood fits. To rank Bayesian fits to the same rows, see each one's "
+            ".dic (lower is better) and .dic_error; or fit them without method='bayes'."
+        )
     fits = {name: fit for name, fit in named.items() if isinstance(fit, Fitted)}
     if len(fits) < max(len(named), 2):
         raise OptionError(

@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from fitscape.display.account import (
-    Account,
-    figure,
-)
+from fitscape.display.account import Account, figure
 from fitscape.display.tidy import Block, untested_grid
 from fitscape.models.describing import clear_effects, coefficient_grid, fit_grid
 from fitscape.models.mixed.fit import Fit
+from fitscape.models.mixed.model import Model
 from fitscape.models.mixed.parameters import Parameters
 from fitscape.models.mixed.response import IN_WORDS
 from fitscape.tables.wording import counted, listed
@@ -19,6 +17,13 @@ SCALES = {
     "poisson": "log mean",
     "negative_binomial": "log mean",
 }
+TABLES = {
+    "variance": ("Variances", "A name alone is an intercept, and name:term a slope."),
+    "correlation": ("Correlations", "Between the effects of one level."),
+    "log_residual": ("Log of the residual variance", ""),
+    "size": ("Negative binomial size", "The variance is mean + mean² / size."),
+}
+"""The title and caption of each table after the coefficients."""
 
 
 def how_fitted(fit: Fit) -> str:
@@ -32,12 +37,20 @@ def how_fitted(fit: Fit) -> str:
     )
 
 
+def subtitle(model: Model, how: str) -> str:
+    levels = {g.name: f"{len(g.labels.levels):,} levels of {g.name}" for g in model.groupings}
+    parts = [model.formula, f"{IN_WORDS[model.family]}, {how}"]
+    parts += [listed([counted(len(model.y), "row"), *levels.values()])]
+    parts += [f"from {model.origin.name}"] if model.origin else []
+    return "; ".join(parts)
+
+
+def is_residual(term: str) -> bool:
+    return term.partition("[")[0] == "residual"
+
+
 def account(parameters: Parameters) -> Account:
     fit, model, blocks = parameters.fit, parameters.model, parameters.blocks()
-    levels = {g.name: f"{len(g.labels.levels):,} levels of {g.name}" for g in model.groupings}
-    parts = [model.formula, f"{IN_WORDS[model.family]}, by {how_fitted(fit)}"]
-    parts += [listed([counted(len(fit.y), "row"), *levels.values()])]
-    parts += [f"from {model.origin.name}"] if model.origin else []
     scale = SCALES[model.family] and f" ({SCALES[model.family]})"
 
     tables = []
@@ -46,19 +59,14 @@ def account(parameters: Parameters) -> Account:
         caption = "Each level of a factor is compared with its first."
         caption *= bool(coding.levels and coding.intercept)
         tables.append(coefficient_grid(title, blocks["coefficient"], parameters.df, caption))
-    for quantity, title, caption in (
-        ("variance", f"Variances{scale}", "A name alone is an intercept, and name:term a slope."),
-        ("correlation", "Correlations", "Between the effects of one level."),
-        ("log_residual", "Log of the residual variance", ""),
-        ("size", "Negative binomial size", "The variance is mean + mean² / size."),
-    ):
+    for quantity, (title, caption) in TABLES.items():
         if quantity in blocks:
+            title += scale * (quantity == "variance")
             tables.append(untested_grid(title, blocks[quantity], caption=caption))
     summary = fit_grid(fit.loglik, fit.df, restricted=fit.restricted)
     title = f"{'Mixed model' if model.groupings else 'Model'} of {model.response}"
-    return Account(
-        title, "; ".join(parts), _findings(parameters, blocks), tables, methods(fit), [summary]
-    )
+    about = subtitle(model, f"by {how_fitted(fit)}")
+    return Account(title, about, _findings(parameters, blocks), tables, methods(fit), [summary])
 
 
 def _findings(parameters: Parameters, blocks: dict[str, Block]) -> list[str]:
@@ -78,9 +86,23 @@ def _findings(parameters: Parameters, blocks: dict[str, Block]) -> list[str]:
             sds = [
                 f"{term} {figure(np.sqrt(value))}"
                 for term, value in zip(block.terms, values, strict=True)
-                if np.isfinite(value) and not term.startswith("residual")
+                if np.isfinite(value) and not is_residual(term)
             ]
             said += [f"Standard deviations among levels: {listed(sds)}."] * bool(sds)
+    return said
+
+
+def structure(model: Model) -> list[str]:
+    """Sentences for the methods, on the random terms and the residual."""
+    said = []
+    if model.groupings:
+        said.append("The notation is that of Bates et al. (2015), and random effects were normal.")
+    if related := dict.fromkeys(g.name for g in model.groupings if g.related):
+        said.append(f"The effects of {listed(related)} covaried as their relationship matrix.")
+    if model.residual_groups:
+        said.append(f"Each level of {model.extras.residual} had its own residual variance.")
+    elif model.residual:
+        said.append(f"The log of the residual variance was linear in {model.extras.residual}.")
     return said
 
 
@@ -92,14 +114,7 @@ def methods(fit: Fit) -> str:
         f"We fitted the model {model.formula} to {counted(len(fit.y), 'complete record')}, "
         f"with {IN_WORDS[model.family]} errors{link}, by {how_fitted(fit)}."
     ]
-    if model.groupings:
-        said.append("The notation is that of Bates et al. (2015), and random effects were normal.")
-    if related := dict.fromkeys(g.name for g in model.groupings if g.related):
-        said.append(f"The effects of {listed(related)} covaried as their relationship matrix.")
-    if model.residual_groups:
-        said.append(f"Each level of {model.extras.residual} had its own residual variance.")
-    elif model.residual:
-        said.append(f"The log of the residual variance was linear in {model.extras.residual}.")
+    said += structure(model)
     if len(fit.point.theta) + len(fit.point.own):
         said.append(
             "Intervals and tests for coefficients use Student's t, with degrees of freedom after "

@@ -59,8 +59,8 @@ def mixed(  # type: ignore[misc]  # the overloads do not repeat every keyword
         Terms for the log of a Gaussian residual variance: "C(year)" for one variance a year, or
         "temp" for a trend.
     related
-        For a grouping whose levels are relatives, a pandas matrix of their relationships with
-        the ids as index and columns.
+        For a grouping whose levels are relatives, their pedigree, or a pandas matrix of their
+        relationships with the ids as index and columns.
     method
         "reml", the default for Gaussian data; "ml"; or "bayes", for Gaussian data only.
     trials
@@ -91,7 +91,7 @@ def mixed(  # type: ignore[misc]  # the overloads do not repeat every keyword
         if not isinstance(text, str | None):
             raise OptionError(f"{keyword} takes text that names columns, not {text!r}.")
     if not isinstance(related, Mapping | None):
-        raise OptionError('related takes a dictionary, such as {"animal": matrix}.')
+        raise OptionError('related takes a dictionary, such as {"animal": pedigree}.')
     model = build(
         data,
         formula,

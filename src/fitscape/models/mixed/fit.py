@@ -134,8 +134,14 @@ class Fit:
         """The residual variance of these rows, or 1 / size."""
         own = self.point.own
         if residual_columns is None:
-            return float(own[0] * self.unit**2) if len(own) else 0.0
-        linear = self.scaled.residual @ own @ residual_columns
+            return float(self.spread_at(own, None)[0]) if len(own) else 0.0
+        return self.spread_at(own, residual_columns)
+
+    def spread_at(self, own: Floats, residual_columns: Floats | None) -> Floats:
+        """The same, as (..., rows), for other values (..., k) of the family's own parameters."""
+        if residual_columns is None:
+            return self.unit**2 * own
+        linear = own @ self.scaled.residual.T @ residual_columns
         return self.unit**2 * (np.exp(linear) if self.scaled.on_log_scale else linear)
 
     def distribution(self, effects: list[Floats] | None = None) -> Distribution:

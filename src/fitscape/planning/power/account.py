@@ -38,19 +38,25 @@ def _places(found: Findings, term: str) -> list[tuple[int, Cell, int]]:
 
 
 def _findings(found: Findings) -> Iterator[str]:
+    untested = []
     for term in found.main:
         own = [(cell, j, cell.measures["power"].value[j]) for _, cell, j in _places(found, term)]
         real = [rate for cell, j, rate in own if rate >= 0 and not cell.null[j]]
         null = [rate for cell, j, rate in own if rate >= 0 and cell.null[j]]
         parts = []
         if real:
-            enough = sum(rate >= ENOUGH for rate in real)
-            reached = f", and reaches {ENOUGH:.0%} in {enough or 'none'} of {len(real)} designs"
-            parts.append(f"power is {_span(real)}{reached * (len(real) > 1)}")
+            enough = len([rate for rate in real if rate >= ENOUGH])
+            reached = f", and reaches {ENOUGH:.0%} in {enough} of {len(real)} designs"
+            parts.append(f"power is {_span(real)}{reached * (0 < enough < len(real))}")
         if null:
             parts.append(f"with no true effect, {_span(null)} of studies find one")
         if parts:
             yield f"{term}: {'; '.join(parts)}."
+        elif held := [r for x, j, _ in own if (r := x.measures["coverage"].value[j]) >= 0]:
+            untested.append(
+                f"{term}: not tested; its 95% interval holds the truth in {_span(held)} of studies."
+            )
+    yield from untested
 
 
 def _span(rates: list[float]) -> str:

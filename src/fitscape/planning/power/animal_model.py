@@ -21,6 +21,7 @@ def by_name() -> Study:
         "G was estimated by an animal model, and multiplied by the gradients of the last "
         "generation.",
         ranks={"G": (0, 1, 2), "residual": (0, 1, 2), "beta": (0, 1), "traits": (0, 1)},
+        square=["G", "residual"],
     )
 
 

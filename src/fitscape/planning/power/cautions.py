@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from fitscape.planning.power.findings import Findings
+from fitscape.planning.power.findings import Findings, asked_for, is_intercept
 from fitscape.planning.power.grid import Grid
 from fitscape.planning.power.study import Study
 from fitscape.tables.wording import quoted
 
 _FEW = 200
+_POOR_COVERAGE = 0.9
 _LACKS = {
     "tests": "no test, which counts as no detection",
     "estimates": "no finite estimate, and are left out of the mean and the bias",
@@ -22,8 +23,10 @@ def cautions(study: Study, grid: Grid, found: Findings) -> Iterator[str]:
         yield _observed(study, grid)
     yield from study.notes
     yield from grid.hints
+    yield from _untested(study, grid, found)
     yield from _gaps(found)
     yield from _false_positives(found)
+    yield from _poor_coverage(found)
     if found.count < _FEW:
         yield (
             f"With {found.count} replicates a power can be off by {found.count**-0.5:.2f} "
@@ -54,7 +57,7 @@ def _observed(study: Study, grid: Grid) -> str:
         for name in (
             [f"{keyword}[{k}]" for k in usual] if isinstance(usual, Mapping) else [keyword]
         )
-        if name not in given
+        if name not in given and not is_intercept(name)
     ]
     lead = f"The fit's own estimates were taken as true for {quoted(kept, most=4)}. " * bool(kept)
     return (
@@ -62,6 +65,19 @@ def _observed(study: Study, grid: Grid) -> str:
         "against the effect, and is too high for one that was noticed because it was significant. "
         "Plan with the smallest effect that would matter."
     )
+
+
+def _untested(study: Study, grid: Grid, found: Findings) -> Iterator[str]:
+    tested = {
+        term
+        for cell in found.cells
+        for term, count in zip(cell.parcel.terms, cell.counts["tests"], strict=True)
+        if count
+    }
+    untested = {*study.main} & {*found.main} - tested
+    if terms := [term for term in asked_for(study, grid) if term in untested]:
+        said = f"There is no test of {quoted(terms)} in this analysis, and so no power."
+        yield f"{said} {study.untested}".strip()
 
 
 def _gaps(found: Findings) -> Iterator[str]:
@@ -97,4 +113,33 @@ def _false_positives(found: Findings) -> Iterator[str]:
             f"The test of {term} rejects a true null in {rate:.1%} of studies"
             f"{f' with {cell.label}' * bool(cell.label)}, not {100 * found.alpha:g}%. Some of its "
             "power is then false positives."
+        )
+
+
+def _poor_coverage(found: Findings) -> Iterator[str]:
+    """Of the worst term that is shown, if chance cannot explain it."""
+    from scipy.special import bdtr
+
+    rates = [
+        (term, cell, rate, int(count))
+        for cell in found.cells
+        for term, rate, count in zip(
+            cell.parcel.terms,
+            cell.measures["coverage"].value,
+            cell.counts["intervals"],
+            strict=True,
+        )
+        if rate >= 0 and term in found.main
+    ]
+    poor = [
+        (term, cell, rate)
+        for term, cell, rate, count in rates
+        if rate < _POOR_COVERAGE and bdtr(round(rate * count), count, 0.95) * len(rates) < 0.001
+    ]
+    if poor:
+        term, cell, rate = min(poor, key=lambda own: own[2])
+        yield (
+            f"The 95% intervals of {term} hold the truth in only {rate:.1%} of studies"
+            f"{f' with {cell.label}' * bool(cell.label)}. They are too narrow or off centre, so "
+            "such a study would claim more than it knows."
         )

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
 
 from fitscape._arrays import Floats
 from fitscape.display.result import Plot
@@ -25,10 +26,12 @@ from fitscape.planning.power.account import ENOUGH
 from fitscape.planning.power.findings import Findings
 from fitscape.planning.power.grid import label
 
+_DODGE = 2.0
 _TITLES = {"power": "Power", "bias": "Bias", "coverage": "Coverage of 95% intervals"}
 _CAPTIONS = {
-    "power": f"The share of simulated studies that detect each effect. The dashed line is at "
-    f"{ENOUGH:.0%}, and the dotted one at the level of the tests.",
+    "power": "The share of simulated studies that detect each effect: false positives, where its "
+    f"truth is 0. The dashed line is at {ENOUGH:.0%}, and the dotted one at the level of the "
+    "tests.",
     "bias": "The mean of estimate minus truth.",
     "coverage": "The share of intervals that hold the truth. The dashed line is at 95%.",
 }
@@ -65,8 +68,9 @@ def _draw(found: Findings, kind: str) -> Figure:
     figure, axes = panels(len(shown), across=across, share_y=kind != "bias")
     entries: dict[str, Artist] = {}
     for ax, (term, title, part) in zip(axes, shown, strict=True):
-        for k, (_, own) in enumerate(_split(part, [lines] if lines else [])):
-            line = _curve(ax, own[along], values[term][own.index], k)
+        curves = _split(part, [lines] if lines else [])
+        for k, (_, own) in enumerate(curves):
+            line = _curve(ax, own[along], values[term][own.index], k, len(curves))
             entries[label(own[lines].iloc[0]) if lines else ""] = line
         ax.set_title("\n".join(shortened(text, 36) for text in [term, *title]), size=8)
         ax.set_xlabel(shortened(along))
@@ -91,18 +95,24 @@ def _split(designs: pd.DataFrame, names: list[str]) -> list[tuple[list[str], pd.
     ]
 
 
-def _curve(ax: Axes, along: "pd.Series[Any]", values: Floats, k: int) -> Artist:
+def _curve(ax: Axes, along: "pd.Series[Any]", values: Floats, k: int, count: int) -> Artist:
     numeric = _is_number(along)
-    x = along.to_numpy(float) if numeric else np.arange(len(along)) + 0.06 * k
+    x = along.to_numpy(float) if numeric else np.arange(len(along))
     order = np.argsort(x)
     x, (y, lower, upper) = x[order], values[order].T
-    ax.vlines(x, lower, upper, color=COLOURS[k], linewidth=0.8)
+    bars = ax.vlines(x, lower, upper, color=COLOURS[k], linewidth=0.8)
     (line,) = ax.plot(x, y, color=COLOURS[k], marker=MARKERS[k], linestyle="-" if numeric else "")
+    # Curves often coincide, at a power of 1 or with no effect, and the last would hide the rest.
+    aside = offset_copy(
+        ax.transData, ax.figure.figure, _DODGE * (k - (count - 1) / 2), units="points"
+    )
+    bars.set_transform(aside)
+    line.set_transform(aside)
     if not numeric:
         names = [shortened(label(own), 22) for own in along]
         slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if len("".join(names)) > 24 else {}
         ax.set_xticks(range(len(x)), names, **slant)
-        ax.set_xlim(-0.5, len(x) - 0.3)
+        ax.set_xlim(-0.5, len(x) - 0.5)
     elif along.dtype.kind != "f":
         ax.locator_params(axis="x", integer=True, nbins=5)
     return line

@@ -108,6 +108,10 @@ class Findings:
                 name = keyword if entry is None else f"{keyword}[{entry}]"
                 if own is not None and not {name, keyword} & varied:
                     settings[name] = label(own)
+        if any(axis.keyword == "coefficients" and axis.entry for axis in grid.axes):
+            # An intercept that was not given moves with the coefficients that were.
+            given = {axis.name for axis in grid.axes}
+            settings = {k: v for k, v in settings.items() if k in given or not is_intercept(k)}
         fitted = bool(study.data)
         return Findings(
             study.name, study.methods, fitted, settings, designs, cells, main, alpha, seed
@@ -172,13 +176,21 @@ class Findings:
         return pd.concat([part.reset_index(drop=True) for part in (designs, table)], axis=1)
 
 
-def _main(study: Study, grid: Grid, terms: list[str]) -> tuple[str, ...]:
-    """Those whose truth the user chose come first, and then the study's own choice."""
+def is_intercept(name: str) -> bool:
+    return name.startswith("coefficients[") and name.endswith("(Intercept)]")
+
+
+def asked_for(study: Study, grid: Grid) -> list[str]:
+    """The terms whose truth the user chose, if the study has them."""
     axes = (a for a in grid.axes if a.entry or not isinstance(study.defaults[a.keyword], Mapping))
-    given = [f"{a.keyword.removesuffix('s')}[{a.entry}]" if a.entry else a.keyword for a in axes]
+    return [f"{a.keyword.removesuffix('s')}[{a.entry}]" if a.entry else a.keyword for a in axes]
+
+
+def _main(study: Study, grid: Grid, terms: list[str]) -> tuple[str, ...]:
+    """Those that were asked for come first, and then the study's own choice."""
     chosen = [
         term
-        for name in (*given, *(study.main or terms))
+        for name in (*asked_for(study, grid), *(study.main or terms))
         for term in terms
         if name in (term, term.partition("[")[0])
     ]

@@ -34,6 +34,7 @@ def by_name() -> Study:
         ranks={"beta": (0, 1), "gamma": (0, 1, 2), "correlation": (0, 2), "traits": (0, 1)},
         main=["beta"],
         choices={"errors": ERRORS},
+        square=["gamma"],
     )
 
 

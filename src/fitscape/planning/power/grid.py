@@ -18,6 +18,7 @@ from fitscape.tables.options import one_of
 from fitscape.tables.wording import did_you_mean, listed, quoted, shown
 
 MOST_DESIGNS = 2_000
+_OF_THE_RUN = ("replicates", "alpha", "seed", "n_jobs", "checkpoint", "scheduler")
 
 
 class Several(list[object]):
@@ -130,7 +131,8 @@ def _axes(study: Study, keyword: str, given: object) -> Iterator[Axis]:
     if keyword not in study.defaults:
         raise OptionError(
             f"This {study.name} study has no keyword {shown(keyword)}."
-            f"{did_you_mean(keyword, study.defaults)} It has {listed(study.defaults, most=30)}."
+            f"{did_you_mean(keyword, [*study.defaults, *_OF_THE_RUN])} It has "
+            f"{listed(study.defaults, most=30)}."
         )
     usual = study.defaults[keyword]
     if isinstance(usual, Mapping) and not isinstance(given, Mapping):
@@ -143,6 +145,8 @@ def _axes(study: Study, keyword: str, given: object) -> Iterator[Axis]:
         yield Axis(keyword, None, values)
         return
     if not isinstance(given, Mapping):
+        if keyword in study.square and _is_oblong(given):
+            given = Several(_as_lists(given))
         values = _values(keyword, given, study.ranks.get(keyword, (0,)))
         # np.linspace gives 100.0 individuals.
         counts = type(usual) is int and all(isinstance(v, float) for v in values)
@@ -166,6 +170,11 @@ def _values(name: str, given: object, ranks: Collection[int]) -> tuple[Any, ...]
     if not value:
         raise OptionError(f"{name} is an empty list. Give it a value, or leave it out.")
     if any(_rank(one) not in ranks for one in value if isinstance(one, list)):
+        if isinstance(given, Several) and set(ranks) == {0}:
+            raise OptionError(
+                f"{name} takes no commas. Put spaces between the values to compare, and write "
+                "numbers like 1000 or 0.5."
+            )
         raise OptionError(
             f"{name} cannot be {shown(label(value))}. Give a value or a list of them."
         )
@@ -188,6 +197,10 @@ def _as_lists(value: object) -> Any:
     if len(items) == 10 * MOST_DESIGNS:
         raise OptionError(f"A list makes more than {MOST_DESIGNS:,} designs. List fewer values.")
     return sorted(items, key=repr) if isinstance(value, set | frozenset) else items
+
+
+def _is_oblong(value: object) -> bool:
+    return _rank(value) == 2 and len(set(np.shape(_as_lists(value)))) > 1
 
 
 def _rank(value: object) -> int | None:

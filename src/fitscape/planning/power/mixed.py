@@ -23,10 +23,11 @@ from fitscape.tables.options import positive
 
 Reduced = list[tuple[Without, Scaled]]
 
-_TESTS = (
+_STUDENT = (
     "Coefficients were tested by Student's t with Satterthwaite's degrees of freedom "
-    f"(Satterthwaite 1946). {variance_tests.IN_WORDS}"
+    "(Satterthwaite 1946)."
 )
+_TESTS = f"{_STUDENT} {variance_tests.IN_WORDS}"
 _POISSON = 1e10  # a size that stands for infinity
 # The simulator's keywords, by the fit's names for them.
 _KEYWORDS = {
@@ -48,6 +49,7 @@ def by_name() -> Study:
         f"without random_slopes; by REML if it was Gaussian. {_TESTS}",
         main=["slope", "slope_variance", "group_variance"],
         choices={"random_slopes": (True, False)},
+        untested="To test group_variance, set random_slopes to false.",
     )
 
 
@@ -112,8 +114,9 @@ def from_result(result: Mixed) -> Study:
         "mixed",
         defaults,
         prepare,
-        f"Each had the {result.n:,} rows of the model {model.formula}, with new random effects and "
-        f"responses, and was fitted in the same way. {overriding.TURNING} {_TESTS}",
+        f"Each had the {result.n:,} rows of the model {model.formula}, with new "
+        f"{'random effects and ' * bool(model.groupings)}responses, and was fitted in the same "
+        f"way. {overriding.TURNING} {_tests_of(fit)}",
         main=overriding.main_terms(names, fitted.variances),
         notes=overriding.cautions(defaults),
         data=fingerprint(
@@ -121,7 +124,14 @@ def from_result(result: Mixed) -> Study:
             *(result.method, result.quadrature, overriding.of_groupings(fitted.variances)),
         ),
         effects=[keyword for keyword in ("coefficients", "variances") if keyword in defaults],
+        untested="An intercept's variance is tested only in a fit with no slope correlated to it.",
     )
+
+
+def _tests_of(fit: Fit) -> str:
+    if fit.model.groupings:
+        return _TESTS
+    return _STUDENT if len(fit.point.own) else "Coefficients had Wald's tests."
 
 
 def _spread(fit: Fit, wanted: Mapping[str, Any]) -> Floats | float:

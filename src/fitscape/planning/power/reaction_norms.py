@@ -95,8 +95,13 @@ def from_result(result: "ReactionNorms") -> Study:
     codes = (grouping.labels.codes for grouping in fit.model.groupings)
     data = fingerprint(fit.model.formula, fit.y, fit.model.fixed.columns, *codes)
     prepare = partial(_Refit.of, pair, np.linalg.inv(shift))
+    notes = [
+        "The fit was Bayesian, but these studies start from its model's REML estimates, not its "
+        "posterior means, and are analysed by REML."
+    ] * bool(found.posteriors)
+    effects = ["slope_variance"]
     return Study(
-        "reaction_norms", defaults, prepare, methods, data=data, effects=["slope_variance"]
+        "reaction_norms", defaults, prepare, methods, notes=notes, data=data, effects=effects
     )
 
 

@@ -22,6 +22,8 @@ def from_simulator(
     ranks: Mapping[str, Collection[int]] | None = None,
     main: Sequence[str] = (),
     choices: Mapping[str, Sequence[object]] | None = None,
+    square: Collection[str] = (),
+    untested: str = "",
 ) -> Study:
     """`choices` are further keywords, for the analysis: the values of each, its default first."""
     usual, options = keywords_of(simulator), choices or {}
@@ -43,4 +45,13 @@ def from_simulator(
 
     defaults = usual | {keyword: allowed[0] for keyword, allowed in options.items()}
     methods = f"Each came from fitscape.simulate.{simulator.__name__}. {methods}"
-    return Study(simulator.__name__, defaults, prepare, methods, ranks or {}, main)
+    return Study(
+        simulator.__name__,
+        defaults,
+        prepare,
+        methods,
+        ranks or {},
+        main,
+        square=square,
+        untested=untested,
+    )

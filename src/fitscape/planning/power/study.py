@@ -35,6 +35,11 @@ RESULTS = {
     "ReactionNorms": "reaction_norms",
     "ResponseModel": "response",
 }
+_INSTEAD = {
+    "Bayes": "a Bayesian fit. Give it the same model, fitted without method='bayes'.",
+    "AnimalModel": "a result of animal_model. For your own pedigree, give it a result of mixed "
+    "with related={'id': pedigree}; for a planned one, the name 'animal_model'.",
+}
 
 
 class Figures(NamedTuple):
@@ -75,6 +80,10 @@ class Study:
     """For a fitted design, the `fingerprint` of all that shapes it and is not in `defaults`."""
     effects: Collection[str] = ()
     """For a fitted design, the keywords whose defaults are the effects that were observed."""
+    square: Collection[str] = ()
+    """Keywords whose matrices are square, so that an oblong one is a list of diagonals."""
+    untested: str = ""
+    """What to do about a quantity that was asked for and has no test."""
 
 
 def find(study: object) -> Study:
@@ -83,6 +92,8 @@ def find(study: object) -> Study:
         return cast(Study, _module(one_of("study", study.replace("-", "_"), KINDS)).by_name())
     if isinstance(study, Result) and type(study).__name__ in RESULTS:
         return cast(Study, _module(RESULTS[type(study).__name__]).from_result(study))
+    if instead := _INSTEAD.get(type(study).__name__):
+        raise OptionError(f"power cannot simulate from {instead}")
     raise OptionError(
         f"power cannot simulate from this {type(study).__name__}. Give the name of a kind of "
         f"study ({listed(KINDS, most=20, last='or')}), or a result of "
