@@ -39,6 +39,11 @@ def test_order_and_names_do_not_matter():
     assert_frame_equal(table, before)
 
 
+def test_one_line_needs_no_name():
+    alone = LINES.query("line == 'up1'")
+    assert fs.response_model(alone.drop(columns="line")).loglik == fs.response_model(alone).loglik
+
+
 def test_divisor_of_the_variances():
     held = {"mu1": 20, "VA1": 0, "VE1": 1.5}
     by_n = LINES.assign(variance=LINES["variance"] * 49 / 50)
@@ -71,6 +76,7 @@ def test_unmeasured_generations():
     blank = LINES.copy()
     blank.loc[gaps, ["mean", "variance", "n", "selected_mean"]] = np.nan
     assert fs.response_model(blank).loglik == plain.loglik
+    assert says(fs.response_model(changed("mean", 3, np.nan)), "count as unmeasured")
     assert says(plain, "nobody was selected there")
     truth = fs.response_model(LINES).coefficients["VA1"]
     assert assumed.coefficients["VA1"] == pytest.approx(truth, rel=0.1)
@@ -161,10 +167,10 @@ def test_coverage_with_drift():
 
 
 def test_the_true_mechanism_is_found():
-    table = fs.simulate.response(2, 12, parameters={"kc": 0.25}, seed=5)
+    table = fs.simulate.response(2, 25, parameters={"kc": 0.25}, seed=5)
     result = fs.response(table, bulmer=True, scale="original")
     assert result.best.startswith(("canalization_environmental", "canalization_both"))
-    assert "the residual variance rises" in " ".join(str(result).split())
+    assert "the residual variance rises" in " ".join(str(result.fit).split())
 
 
 def test_whole_analysis(whole, tmp_path):
@@ -218,6 +224,7 @@ def test_power():
     ("table", "options", "message"),
     [
         (LINES.drop(columns="variance"), {}, "no column 'variance'.*variance='its name'"),
+        (RECORDS.rename(columns={"line": "stock"}), {}, "no column 'line'"),
         (changed("variance", 3, -1), {}, "'variance', row 5.*-1 is not above zero"),
         (changed("n", 3, 2.5), {}, "'n', row 5.*not a count"),
         (changed("generation", 3, 3), {}, "repeats an earlier row"),

@@ -88,7 +88,9 @@ class Columns:
 
     def places(self) -> tuple[Labels, Ints, int]:
         """Each row's line, its generation counted from the first, and the number of that one."""
-        if self.has("line"):
+        # Any other column may be the lines', and pooling lines would cancel their responses.
+        used = {self.table.find(self.given.get(keyword, keyword)) for keyword in KEYWORDS}
+        if self.has("line") or len(used - {None}) < len(self.table.names):
             lines = self.labels("line")
             self.refuse("line", lines.missing, "is blank. Give every row its line")
         else:

@@ -133,6 +133,11 @@ class Summaries:
                 "not the differential; and the variance, not the standard error",
                 chosen,
             )
+        if (blank := np.isnan(m) & (n > 0)).any():
+            columns.notes.append(
+                f"The mean is blank in {counted(int(blank.sum()), 'row')} with an n, first in "
+                f"{columns.table.row(int(blank.argmax()))}. Such rows count as unmeasured."
+            )
 
         def placed(values: Floats, rows: Mask, blank: float = np.nan) -> Floats:
             grid = np.full(size, blank)
