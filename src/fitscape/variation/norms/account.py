@@ -1,5 +1,7 @@
 """An analysis of reaction norms in words and tables."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fitscape.display.account import (
@@ -70,7 +72,9 @@ def _findings(found: Findings) -> list[str]:
 
 def _mean_slope(found: Findings) -> str:
     e = found.blocks(found.best_name)["coefficient"].estimates
-    mean = f"{plus_minus(e.value[1], e.std_error[1])} {'(posterior SD)' if found.posteriors else 'SE'}"
+    mean = (
+        f"{plus_minus(e.value[1], e.std_error[1])} {'(posterior SD)' if found.posteriors else 'SE'}"
+    )
     said = (
         f"{'Within individuals' if found.within else 'On average'}, {found.records.columns.trait} "
         f"changes by {mean} for each unit of {found.x_name}"
@@ -118,14 +122,19 @@ def _tables(found: Findings) -> list[Grid]:
         "Slope variance",
         HEADERS[2],
         "p",
-        f"{name.upper()} without",
+        f"Δ{name.upper()} without",
         "with",
     ]
     caption = (
         f"{name.upper()} is above the best, without and with slopes. The verdict's row is bold."
     )
     grids = [Grid("Slopes under each residual structure", headers, rows, caption)]
-    grids.append(estimates_grid("Coefficients", [blocks["coefficient"]], term="Term"))
+    fixed = blocks["coefficient"]
+    grids.append(
+        untested_grid("Coefficients", fixed)
+        if found.posteriors
+        else estimates_grid("Coefficients", [fixed], term="Term")
+    )
     parts = [blocks[kind] for kind in ("variance", "covariance")]
     names = [term + " (covariance)" * k for k, block in enumerate(parts) for term in block.terms]
     kept = [k for k, term in enumerate(names) if not term.startswith("residual")]
@@ -133,8 +142,9 @@ def _tables(found: Findings) -> list[Grid]:
     random = Block("", [names[k] for k in kept], None, Estimates(*figures.T))
     where = "the individual's mean environment" if found.within else f"{found.x_name} = 0"
     grids.append(untested_grid("Variances", random, caption=f"Intercepts are at {where}."))
-    grids.append(_along(found))
-    return grids
+    if found.posteriors:
+        grids = [replace(g, headers=["SD" if h == "SE" else h for h in g.headers]) for g in grids]
+    return [*grids, _along(found)]
 
 
 def _along(found: Findings) -> Grid:
