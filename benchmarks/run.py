@@ -22,10 +22,22 @@ import inheritance
 import mixed
 import norms
 import process
+import response
 import surfaces
 from timing import Unavailable
 
-AREAS = (gradients, mixed, aster, surfaces, heterogeneity, norms, bayes, inheritance, process)
+AREAS = (
+    gradients,
+    mixed,
+    aster,
+    surfaces,
+    heterogeneity,
+    norms,
+    bayes,
+    inheritance,
+    response,
+    process,
+)
 WORKLOADS = {name: workload for area in AREAS for name, workload in area.WORKLOADS.items()}
 
 

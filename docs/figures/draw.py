@@ -13,6 +13,7 @@ FIGURES = {
     "finches": ("surface", "surface"),
     "galls": ("groups", "curves"),
     "flycatchers": ("norms", "norms"),
+    "lines": ("response", "fit"),
     "peas": ("aster", "fitness"),
 }
 
