@@ -97,25 +97,24 @@ WITH_CLASSICAL = {
     "heterogeneity: shape, survival, 5 groups": partial(shape, groups=5),
     "heterogeneity: shape, survival, 11 groups": partial(shape, groups=11),
 }
-FALSE_POSITIVES = {
-    **WITH_CLASSICAL,
-    **{
-        f"heterogeneity: shape, {words}, {groups} groups": partial(shape, groups=groups, kind=kind)
-        for words, kind, groups in (
-            ("mortality blind to the trait", "proportional", 5),
-            ("counts", "negative_binomial", 5),
-            ("counts, many of them zero", "zeros", 5),
-            ("20 plots within", "plots", 5),
-            ("amounts", "gaussian", 5),
-            ("families within", "families", 5),
-            ("a life history", "life", 5),
-            ("two traits", "two traits", 5),
-        )
-    },
-    "heterogeneity: level, 5 groups": level,
+_KINDS = {
+    f"heterogeneity: shape, {words}, 5 groups": partial(shape, groups=5, kind=kind)
+    for words, kind in (
+        ("counts, many of them zero", "zeros"),
+        ("20 plots within", "plots"),
+        ("mortality blind to the trait", "proportional"),
+        ("counts", "negative_binomial"),
+        ("amounts", "gaussian"),
+        ("families within", "families"),
+        ("a life history", "life"),
+        ("two traits", "two traits"),
+    )
 }
-# Each of these needs the whole analysis, and so is too slow for the tests.
-SLOW_FALSE_POSITIVES = {"heterogeneity: environment, 8 groups": environment}
+FALSE_POSITIVES = WITH_CLASSICAL | dict(list(_KINDS.items())[:2])
+SLOW_FALSE_POSITIVES = dict(list(_KINDS.items())[2:]) | {
+    "heterogeneity: level, 5 groups": level,
+    "heterogeneity: environment, 8 groups": environment,
+}
 SLOW_COVERAGE = {
     f"heterogeneity: {words}, 12 groups": partial(holds, term=term)
     for term, words in (

@@ -67,8 +67,6 @@ KNOWN_LONG = {
         gradient, individuals=300, quantity="gamma", **AMOUNTS
     ),
 }
-FALSE_POSITIVES = {
-    "surface: a clear peak or pit in noise, 1 trait": false_peak,
-    "surface: a bent ridge in noise, 4 traits": false_ridge,
-}
-NO_CLASSICAL = [peak, *FALSE_POSITIVES.values()]
+FALSE_POSITIVES = {"surface: a clear peak or pit in noise, 1 trait": false_peak}
+SLOW_FALSE_POSITIVES = {"surface: a bent ridge in noise, 4 traits": false_ridge}
+NO_CLASSICAL = [peak, false_peak, false_ridge]
