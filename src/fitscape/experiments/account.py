@@ -15,7 +15,7 @@ from fitscape.experiments.moments import Summaries
 def account(fit: Fit, projected: pd.DataFrame | None) -> Account:
     said = [f"The model has {fit.model}. Log-likelihood {fit.loglik:,.2f}; AIC {fit.aic:,.2f}."]
     said[0] += " With drift of the means allowed for:" * (fit.basis is not fit)
-    tables = [parameter_grid("Parameters", fit)] * bool(fit.free) + projection_grids(projected)
+    tables = [parameter_grid("Parameters", fit)] * bool(fit.free) + projection_grids(fit, projected)
     title = f"Response of {fit.experiment.trait} to selection"
     return Account(title, subtitle(fit.experiment), said + meanings(fit), tables, methods(fit))
 
@@ -39,7 +39,7 @@ def parameter_grid(title: str, fit: Fit) -> Grid:
     return Grid(title, parameter_headers(fit), [Row(row) for row in parameter_rows(fit)], caption)
 
 
-def projection_grids(projected: pd.DataFrame | None) -> list[Grid]:
+def projection_grids(fit: Fit, projected: pd.DataFrame | None) -> list[Grid]:
     if projected is None:
         return []
     rows = [
@@ -47,8 +47,11 @@ def projection_grids(projected: pd.DataFrame | None) -> list[Grid]:
         for line, t, mean, low, high, VA, _ in projected.groupby("line").tail(1).to_numpy()
     ]
     headers = ["Line", "Generation", "Mean", "95% band", "Additive variance"]
-    caption = "If selection goes on as lately. The band is for the mean that would be measured."
-    return [Grid("Projection", headers, rows[:MOST_ROWS], caption)]
+    caption = (
+        f"With {fit.model}, if selection goes on as lately. The band is for the mean that would be "
+        "measured, and is blank where the model runs away."
+    )
+    return [Grid(f"Projection ({fit.model.scale} scale)", headers, rows[:MOST_ROWS], caption)]
 
 
 def on_data(experiment: Experiment) -> str:

@@ -158,6 +158,28 @@ class Experiment:
         S = self.grid(self._raw.breeders.mean - self._raw.measured.mean)
         return np.where(self.selected, S, 0.0)
 
+    @cached_property
+    def controls(self) -> Mask:
+        """Lines with no breeders given, or with breeders that could have been taken at random."""
+        chosen, (n, _, v) = self.differentials != 0, map(self.grid, self._raw.measured)
+        i = self.differentials / np.sqrt(np.where(chosen, v, 1))
+        strength = np.sqrt((i * i).sum(axis=1) / np.maximum(chosen.sum(axis=1), 1))
+        kept = truncation_giving(strength.max(keepdims=True))[0]
+        count = self.grid(self._raw.breeders.n)
+        count = np.where(np.isfinite(count), count, np.maximum(n * kept, 2))
+        by_chance = i.sum(axis=1) ** 2 <= 9 * (chosen / count).sum(axis=1)
+        return np.asarray(by_chance & (strength < strength.max() / 3))
+
+    @property
+    def ways(self) -> Floats:
+        """1 for a line selected up, -1 for one selected down, and 0 for a control."""
+        return np.where(self.controls, 0, np.sign(self.differentials.sum(axis=1)))
+
+    @property
+    def _directed(self) -> Mask:
+        """Where the strength of selection says how many bred."""
+        return np.asarray((self.differentials != 0) & ~self.controls[:, None])
+
     @property
     def summed_differentials(self) -> Floats:
         """Over earlier generations, with any selection that was assumed in unmeasured ones."""
@@ -182,7 +204,7 @@ class Experiment:
         if asked is not None and not isinstance(asked, str):
             return np.full(n.shape, float(asked))
         count = np.where(n > 0, n, np.nan) if asked else self.grid(self._raw.breeders.n).copy()
-        if (unknown := np.isnan(count) & (self.differentials != 0)).any():
+        if (unknown := np.isnan(count) & self._directed).any():
             i = np.abs(self.differentials[unknown]) / np.sqrt(v[unknown])
             count[unknown] = np.maximum(n[unknown] * truncation_giving(i)[0], 2)
         known = np.isfinite(count) & self.parents
@@ -194,7 +216,7 @@ class Experiment:
 
     @property
     def counts_breeders(self) -> bool:
-        return bool(np.isfinite(self.grid(self._raw.breeders.n)[self.differentials != 0]).all())
+        return bool(np.isfinite(self.grid(self._raw.breeders.n)[self._directed]).all())
 
     def outside(self, transform: Transform | None) -> str:
         """Where the trait does not suit a transformation or, with none, a mean is not positive."""

@@ -24,7 +24,11 @@ def meanings(fit: Fit) -> list[str]:
     known = [
         j for j in fit.free if "ridge" not in (f.curvature.status.get(j) for f in (fit, basis))
     ]
-    said = [f"{words} ({stated(fit, j)})." for j in known if (words := _meaning(basis, j))]
+    said = [
+        f"{words} ({stated(fit, j)}){', but there may be no such effect' * _doubtful(fit, j)}."
+        for j in known
+        if (words := _meaning(basis, j))
+    ]
     if fit.model.form[r.TREND]:
         VP, VA, _ = basis.expected[:, (i := fit.experiment.lengths.argmax())]
         last = fit.experiment.lengths[i] - 1
@@ -35,6 +39,15 @@ def meanings(fit: Fit) -> list[str]:
                 f"{(VP - VA)[last] / (VP - VA)[0]:.0%}."
             )
     return said
+
+
+def _doubtful(fit: Fit, j: int) -> bool:
+    e, k = fit.estimates, fit.free.index(j)
+    if fit.basis.p[j] == r.neutral()[j]:
+        return False
+    if j in (r.KG, r.KC, r.S) and e.lower[k] <= 0 <= e.upper[k]:
+        return True
+    return bool(e.p_value[k] > 0.05)
 
 
 def _percent(share: float) -> str:
@@ -110,7 +123,13 @@ def troubles(fit: Fit) -> list[str]:
             "Fix one of them, or use a simpler model.",
         ),
     ):
-        if names := [fit.model.names[j] for j in fit.free if curvature.status.get(j) == status]:
+        # The findings quote the fit with drift, in which the parameter may be well inside.
+        names = [
+            fit.model.names[j] + " (without drift)" * (fit.basis.curvature.status.get(j) != status)
+            for j in fit.free
+            if curvature.status.get(j) == status
+        ]
+        if names:
             notes.append(words.format(listed(names, most=20)))
     if curvature.rough and not {"kink", "ridge"} & set(curvature.status.values()):
         notes.append(
@@ -163,6 +182,11 @@ def cautions(fit: Fit) -> list[str]:
         notes.append(
             "The means scatter more than sampling and drift explain, so errors also allow for "
             "environmental shifts. To estimate those, add macro_environment."
+        )
+    if r.A1 in fit.free and basis.p[r.A1] == 0:
+        notes.append(
+            "The means did not follow selection, so they say nothing of how the additive variance "
+            "changes. Check that the breeders and the lines are labelled rightly."
         )
     with np.errstate(all="ignore"):
         far = np.abs(fit.p - basis.p) > Z95 * basis.curvature.errors()

@@ -27,11 +27,12 @@ def realised(experiment: Experiment, Vme: float, allows_drift: bool) -> pd.DataF
             weights[name] = x / squares, rows, 1 if axis is None else int(rows.any(axis=0).sum())
 
     for i, line in enumerate(experiment.lines[:200]):
-        regress(line, seen & (np.arange(len(C)) == i)[:, None], None)
+        if not experiment.controls[i]:
+            regress(line, seen & (np.arange(len(C)) == i)[:, None], None)
     singles = set(weights)
     pooled = POOLED + " (pooled)" * (POOLED in singles)
     regress(pooled, seen, None)
-    if np.ptp(np.sign(C[:, -1])):  # among like lines, the contrast is only noise
+    if np.ptp(experiment.ways):  # among like lines, the contrast is only noise
         regress(WITHIN, seen, 0)
 
     h2 = np.clip((weights[pooled][0] * m).sum(), 0.02, 1) if weights else 0

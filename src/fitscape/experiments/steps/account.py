@@ -5,6 +5,7 @@ import pandas as pd
 
 from fitscape.display.account import Account, Grid, Row, beside, figure, interval
 from fitscape.display.tidy import HEADERS
+from fitscape.engine.estimates import Z95
 from fitscape.engine.response import recursion as r
 from fitscape.experiments.account import (
     on_data,
@@ -13,7 +14,7 @@ from fitscape.experiments.account import (
     parameter_rows,
     projection_grids,
 )
-from fitscape.experiments.describing import data_notes, subtitle
+from fitscape.experiments.describing import data_notes, on_founders, subtitle
 from fitscape.experiments.meanings import meanings, on_drift, stated, troubles
 from fitscape.experiments.realised import headline
 from fitscape.experiments.steps.findings import (
@@ -41,7 +42,7 @@ def account(found: Findings, projected: pd.DataFrame | None) -> Account:
         _ranking(found),
         _estimates(found, "Mechanisms (as in the paper's Table 3)", canalized=False),
         _estimates(found, "Canalization (as in the paper's Table 4)", canalized=True),
-        *projection_grids(projected),
+        *projection_grids(found.projected, projected),
     ]
     said = [*_on_heritability(found), _on_scale(found), _on_trends(found), *_on_mechanisms(found)]
     title = f"Response of {experiment.trait} to selection"
@@ -54,12 +55,38 @@ def _on_heritability(found: Findings) -> list[str]:
         h2, error, low, high = table.loc[headline(table)].to_numpy()[:4]
         ends = f" (95% interval {interval(low, high, error)})" * bool(np.isfinite(error))
         said.append(f"Realised heritability is {beside(h2, error)}{ends}.")
+        if on_founders(found.experiment):
+            said.append(
+                "The lines may not share their founders, which this assumes: see the notes."
+            )
+        elif high < 0:
+            said.append(
+                "The means moved against selection, which inheritance does not explain: check the "
+                "labels of lines and breeders, and trust no ranking below."
+            )
+        elif low <= 0:
+            said.append("No response to selection is detected, so the rankings below say little.")
+        said += _on_asymmetry(found)
     if found.baseline.curvature.status.get(r.A1) != "ridge":
         said.append(
             f"With {found.baseline.model}, the founders' additive "
             f"variance is {stated(found.baseline, r.A1).removeprefix('VA1 = ')}."
         )
     return [" ".join(said)] * bool(said)
+
+
+def _on_asymmetry(found: Findings) -> list[str]:
+    lines, ways = np.array(found.experiment.lines), found.experiment.ways
+    up, down = (found.realised.reindex(lines[ways == way]).dropna(how="all") for way in (1, -1))
+    if not (found.allows_drift and len(up) and len(down)):
+        return []
+    a, b = up["estimate"].mean(), down["estimate"].mean()
+    error = np.sqrt(sum((own["std_error"] ** 2).mean() / len(own) for own in (up, down)))
+    said = (
+        f"The response is asymmetric: {beside(a, error)} up and {beside(b, error)} down, which the "
+        "scale or a trend in the environment can cause as well as the genes."
+    )
+    return [said] * bool(abs(a - b) > Z95 * error)
 
 
 def _on_scale(found: Findings) -> str:
@@ -78,12 +105,14 @@ def _on_trends(found: Findings) -> str:
     delta = found.trends["delta_aic"][ALL]
     if len(delta) == 1:
         return "Trends: there are too few generations to describe one."
+    among = f"on the {found.scale} scale" + ", over all lines" * (len(found.experiment.lines) > 1)
     if delta["constant"] < 4:
-        return "Trends: the variances do not detectably change."
+        return f"Trends: {among}, the variances do not detectably change."
     trend = str(delta.index[delta < 2][0])
     change = [s for s in meanings(found.by_trend[ALL, trend]) if s.startswith("By the last")]
     gain = f"{delta['constant'] - delta[trend]:,.1f} better in AIC than no change"
-    return " ".join([f"Trends: the variances change; the {trend} model is {gain}.", *change])
+    said = f"Trends: {among}, the variances change; the {trend} model is {gain}."
+    return " ".join([said, *change])
 
 
 def _on_mechanisms(found: Findings) -> list[str]:
@@ -101,9 +130,9 @@ def _on_mechanisms(found: Findings) -> list[str]:
     else:
         said += f", and leads drift and the Bulmer effect by {found.lead:,.1f} in AIC."
     if rivals := [str(name) for name in delta.index[delta < 2] if name != best]:
-        said += f" It cannot be told from {listed(rivals, most=4, last='or')}."
+        said += f" The data cannot tell {best} from {listed(rivals, most=4, last='or')}."
     fit, drift = found.by_mechanism[best], " and allowing for drift" * found.allows_drift
-    return [f"{said} In that model, on the {fit.model.scale} scale{drift}:", *meanings(fit)]
+    return [f"{said} In {best}, on the {fit.model.scale} scale{drift}:", *meanings(fit)]
 
 
 def _realised(found: Findings) -> Grid:
@@ -115,7 +144,8 @@ def _realised(found: Findings) -> Grid:
     ]
     caption = (
         "The slope of the mean on the summed selection differentials, and the ratio of their "
-        "totals. Within generations, shifts that the lines share cancel."
+        "totals. Within generations, shifts that the lines share cancel. Pooled lines have "
+        "one intercept, so where the response slows their slope can exceed every line's own."
     )
     return Grid("Realised heritability", ["Line", *HEADERS, "Ratio"], rows, caption)
 

@@ -61,7 +61,5 @@ def response(
         )
     found = Findings(experiment, drifts, asked, bool(bulmer), effective_size)
     notes = tuple(cautions(found))
-    projected = (
-        projection(found.by_mechanism[found.best], ahead, None, DEFAULT_SEED) if ahead else None
-    )
+    projected = projection(found.projected, ahead, None, DEFAULT_SEED) if ahead else None
     return Response(experiment.rows, notes, experiment.origin, found, projected)

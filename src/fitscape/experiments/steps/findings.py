@@ -35,6 +35,21 @@ CANALIZATION = {
     for free in (0, 1)
     for kind, mechanisms in (_KINDS | {"both": sum(_KINDS.values(), ())}).items()
 }
+TITLES = {
+    "constant": "Constant variances",
+    "bulmer": "Bulmer effect",
+    "drift_bulmer": "Drift and Bulmer effect",
+    "loci": "Finite loci",
+} | {
+    f"canalization_{kind}{'_free' * free}": f"{words} canalization{', free optimum' * free}"
+    for free in (0, 1)
+    for kind, words in (
+        ("genetic", "Genetic"),
+        ("environmental", "Environmental"),
+        ("both", "Both kinds of"),
+    )
+}
+"""For figures, where the name is not plain words."""
 HELD = ("loci", "mutation", *CANALIZATION)
 ORDINARY = ("constant", "bulmer", "drift", "drift_bulmer")
 """What the infinitesimal model gives, with no further architecture."""
@@ -121,7 +136,7 @@ class Findings:
 
     def _subsets(self) -> Iterator[tuple[str, Experiment]]:
         experiment = self.experiment
-        way = np.sign(experiment.differentials.sum(axis=1))
+        way = experiment.ways
         few = np.count_nonzero(way) <= _MOST_SINGLE_LINES
         subsets = {
             f"line {line}": np.arange(len(way)) == i
@@ -191,6 +206,13 @@ class Findings:
         """Of the best model over the best ordinary one."""
         delta = self.mechanisms["delta_aic"]
         return float(delta[delta.index.isin(ORDINARY)].min())
+
+    @property
+    def projected(self) -> Fit:
+        """A mechanism that may have won by chance can run away beyond the data."""
+        if self.best in ORDINARY or self.lead >= CLEAR:
+            return self.by_mechanism[self.best]
+        return self.by_mechanism["drift" if self.bulmer else "drift_bulmer"]
 
     @cached_property
     def baseline(self) -> Fit:

@@ -15,7 +15,7 @@ from fitscape.engine.estimates import Estimates
 from fitscape.engine.response import recursion as r
 from fitscape.experiments.result import ResponseModel, drift_blocks, projection_blocks
 from fitscape.experiments.steps.account import account
-from fitscape.experiments.steps.findings import Findings
+from fitscape.experiments.steps.findings import TITLES, Findings
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -101,8 +101,12 @@ class Response(Result):
         from fitscape.experiments.figures import against_differentials, plots
 
         fits = self._found.by_mechanism
-        drawn = plots({name: fits[name] for name in ("constant", self.best)}, self._projected)
-        caption = "Each line's mean against its summed selection differentials."
+        titled = {
+            TITLES.get(name, name.replace("_", " ").capitalize()): fits[name]
+            for name in ("constant", self.best)
+        }
+        drawn = plots(titled, self._projected)
+        caption = "Each line's mean against its summed selection differentials, and its slope."
         return drawn | {
             "realised": Plot(partial(against_differentials, self._found.experiment), caption)
         }

@@ -11,7 +11,7 @@ from fitscape.engine.response.model import FREES, Model
 from fitscape.experiments.experiment import Experiment, Reading
 from fitscape.experiments.fit import Fit
 from fitscape.experiments.realised import headline, realised
-from fitscape.planning.power.study import Figures, Study, keywords_of
+from fitscape.planning.power.study import Figures, Study, fingerprint, keywords_of
 from fitscape.simulate.lines import Protocol, response
 from fitscape.tables.errors import OptionError
 
@@ -39,7 +39,7 @@ def from_result(result: "ResponseModel") -> Study:
             "power needs a mechanistic model of the variances themselves, with none of its "
             "variants and no parameter on a ridge. Fit a simpler one, or give 'response' by name."
         )
-    ways = np.sign(experiment.differentials.sum(axis=1))
+    ways = experiment.ways
     size = max(round(float(experiment.sizes[experiment.seen].mean())), 4)
     others = [j for j in (*fit.free, *model.held) if j > r.E1]
     defaults = keywords_of(response) | {
@@ -57,7 +57,8 @@ def from_result(result: "ResponseModel") -> Study:
         "bulmer": model.has_bulmer,
         "shared_environment": bool(model.shared_environment),
     }
-    return Study("response", defaults, _prepare, _METHODS, effects=["parameters"])
+    data, effects = fingerprint(fit.problem.series.data), ["additive_variance", "parameters"]
+    return Study("response", defaults, _prepare, _METHODS, data=data, effects=effects)
 
 
 def _prepare(**keywords: Any) -> "partial[dict[str, Figures]]":
