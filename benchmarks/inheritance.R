@@ -18,12 +18,14 @@ work <- switch(arguments[2],
   two = {
     d$row <- seq_len(nrow(d))
     long <- na.omit(rbind(cbind(d, trait = "a", y = d$a), cbind(d, trait = "b", y = d$b))[c("id", "row", "sex", "trait", "y")])
-    long$id <- factor(long$id); A <- solve(inverse); dimnames(A) <- rep(list(rownames(inverse)), 2)
-    root <- kronecker(chol(forceSymmetric(drop0(A[levels(long$id), levels(long$id)], 1e-10))), diag(2))
+    long$id <- droplevels(factor(long$id, rownames(inverse)))  # parents first keeps the root sparse
+    A <- solve(inverse); dimnames(A) <- rep(list(rownames(inverse)), 2)
+    root <- kronecker(drop0(chol(as.matrix(A[levels(long$id), levels(long$id)])), 1e-10), Diagonal(2))
     function() {
       control <- lmerControl(check.nobs.vs.nRE = "ignore", check.nobs.vs.nlev = "ignore")
       parts <- lFormula(y ~ 0 + trait + trait:sex + (0 + trait | id) + (0 + trait | row), long, control = control)
-      parts$reTrms$Ztlist[[which(names(parts$reTrms$cnms) == "id")]] <- root %*% parts$reTrms$Ztlist[[which(names(parts$reTrms$cnms) == "id")]]
+      k <- match("id", names(parts$reTrms$cnms))
+      parts$reTrms$Ztlist[[k]] <- drop0(root %*% parts$reTrms$Ztlist[[k]], 1e-12)
       parts$reTrms$Zt <- do.call(rbind, parts$reTrms$Ztlist)
       -optimizeLmer(do.call(mkLmerDevfun, parts), calc.derivs = FALSE)$fval / 2
     }

@@ -84,7 +84,8 @@ def moving(seed):
     found, first = result.tidy(), table["trait"][:60]
     away = table.attrs["truth"]["optima"][0] - first
     slope = np.average(away / 1.5**2, weights=np.exp(-(away**2) / 4.5)) * table["trait"].std()
-    rows = [(term, found[found["term"] == term], truth) for term, truth in PEAK.items()]
+    peak = found[found["quantity"] == "optimum"]
+    rows = [(term, peak[peak["term"] == term], truth) for term, truth in PEAK.items()]
     rows.append(("beta", found.query("quantity == 'beta'").head(1), slope))
     return {k: len(row) and row["lower"].item() <= x <= row["upper"].item() for k, row, x in rows}
 

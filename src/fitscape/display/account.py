@@ -51,7 +51,7 @@ def figure(value: float, digits: int = 3) -> str:
 def beside(value: float, error: float) -> str:
     """With the decimals that its standard error warrants: three, for the usual gradient."""
     if not math.isfinite(value):
-        return ABSENT if math.isnan(value) else "infinite" if value > 0 else "-infinite"
+        return ABSENT if math.isnan(value) else "infinity" if value > 0 else "-infinity"
     size = error if math.inf > error > 1e-9 * abs(value) else abs(value)
     if not size > 0:
         return "0"
