@@ -49,9 +49,6 @@ COVERAGE = {
     "surface beta, survival, n = 300": partial(
         gradient, individuals=300, quantity="beta", **ONE_PEAK
     ),
-    "surface gamma, survival, n = 300": partial(
-        gradient, individuals=300, quantity="gamma", **ONE_PEAK
-    ),
     "surface beta, counts, n = 300": partial(gradient, individuals=300, quantity="beta", **COUNTS),
     "surface gamma, counts, n = 300": partial(
         gradient, individuals=300, quantity="gamma", **COUNTS
@@ -60,6 +57,12 @@ COVERAGE = {
         gradient, individuals=300, quantity="beta", **AMOUNTS
     ),
     "surface optimum, quadratic, n = 600": peak,
+}
+# The penalty flattens the peak, so gamma lies too near zero: see docs/limits.md.
+KNOWN_SHORT = {
+    "surface gamma, survival, n = 300": partial(
+        gradient, individuals=300, quantity="gamma", **ONE_PEAK
+    ),
 }
 # Its interval is longer than it need be, as docs/validation.md says.
 KNOWN_LONG = {
