@@ -38,15 +38,15 @@ def fitted(table, models, intervals):
 
 
 def race(table, workload, models, target):
-    """The target is for sra's own job. The default also fits every model with drift."""
+    """The default does more than sra: it also fits every model with drift, for its errors."""
     theirs = in_r("response.R", {"data": table}, workload)
     paper, default = (partial(fitted, table, models, kind) for kind in ("deterministic", "drift"))
-    short = np.subtract(theirs["answer"], [loglik for loglik, _ in paper()])
+    short = np.subtract(theirs["answer"], [loglik for loglik, _ in default()])
     lesser = int((np.delete(short, _OTHER_MODELS[workload]) > 1e-3).sum())
-    line, met = verdict(median_time(paper, 5), theirs, target)
+    line, met = verdict(median_time(default, 7), theirs, target)
     answer = f"a lower peak in {lesser} models" if lesser else "as high a peak or higher"
-    with_drift = f"; {median_time(default, 3) * 1000:.0f} ms with errors that allow for drift"
-    yield line.replace("same answer", answer) + with_drift, met and not lesser
+    like_sra = f"; {median_time(paper, 5) * 1000:.0f} ms with errors like sra's"
+    yield line.replace("same answer", answer) + like_sra, met and not lesser
 
 
 def wings(workload, models, target):

@@ -35,6 +35,7 @@ from fitscape.engine.response.series import BETA, DELTA, MEAN, SQUARES, N, Q
 TINY = 1e-30
 # These allocate nothing, and counting references to their arrays would take most of the time.
 _OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS |= {"fastmath": {"contract", "nsz", "reassoc", "arcp"}}  # NaN and infinity still count
 _inner: Callable[[Callable[..., Any]], Callable[..., Any]] = register_jitable(**_OPTIONS)
 for _function in (recursion.positive, founders, variances, step, wander):
     register_jitable(forceinline=True, **_OPTIONS)(_function)
@@ -148,7 +149,7 @@ def _score(data: Floats, out: Any, gradient: Floats, information: Floats) -> Non
             n = data[N, i, t]
             if n > 0:
                 row = out[:, i, t]
-                error, w, v = row[K, 0].real, 1 / row[K, 1].real, 1 / row[K, 2].real
+                error, w, v = row[0, 0].real, 1 / row[0, 1].real, 1 / row[0, 2].real
                 by_spread = (error * error * w - 1) * w / 2
                 by_VP = (data[SQUARES, i, t] * v - (n - 1)) * v / 2
                 for j in range(K):
@@ -214,7 +215,7 @@ def climb(
     The last four arrays describe the point reached; `rows` and `last` do so only if `steps` is 0.
     """
     K, L, T = len(x), len(lengths), data.shape[2]
-    out, p = np.zeros((K + 1, L, T, 5), np.complex128), np.zeros(len(base), np.complex128)
+    out, p = np.zeros((max(K, 1), L, T, 5), np.complex128), np.zeros(len(base), np.complex128)
     held = np.zeros((L + 1, 14), np.complex128)
     P = np.zeros((L + 1, 1 + L * form[SHARED]), np.complex128)
     W, trial = np.zeros((K + 2, K + 1)), np.zeros(K)
@@ -223,8 +224,8 @@ def climb(
         for j in range(K):
             trial[j] = min(max(x[j] + W[K, j], limits[0, j]), limits[1, j])
         value = -math.inf
-        # The plain pass comes first: a step that fails needs no derivatives.
-        for k in range(K, -1, -1):
+        # Any pass gives the value, and a step that fails needs no more.
+        for k in range(len(out)):
             if not gain > 0:
                 break
             for a in range(len(base)):
@@ -233,8 +234,8 @@ def climb(
                     real += trial[j] * M[j, a]
                 p[a] = complex(real, TINY * M[k, a] if k < K else 0.0)
             _filter(p, form, data, lengths, out[k], held, P)
-            if k == K:
-                value = _loglik(data, out[K])
+            if k == 0:
+                value = _loglik(data, out[0])
             if not value > best:
                 break
         if value > best:
@@ -254,5 +255,5 @@ def climb(
             last[i, j] = held[i, j].real
         for t in range(T):
             for j in range(5):
-                rows[j, i, t] = out[K, i, t, j].real
+                rows[j, i, t] = out[0, i, t, j].real
     return best

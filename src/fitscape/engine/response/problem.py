@@ -85,8 +85,8 @@ class Problem:
 
     def x_of(self, p: Floats) -> Floats:
         x = p.copy()
-        for constant, (first, _, last) in r.LAGS.items():
-            x[constant] += p[first : last + 1].sum() - 1
+        for constant, (first, second, third) in r.LAGS.items():
+            x[constant] += p[first] + p[second] + p[third] - 1
         return x[self._places]
 
     def p_of(self, x: Floats) -> Floats:

@@ -59,7 +59,7 @@ def curvature(problem: Problem, p: Floats) -> Curvature:
     rough = "kink" in status.values() or problem.unclimbed(x, point) > 1e-4
     information = determined.T @ expected @ determined
     if not rough and len(size):
-        observed = determined.T @ _observed(problem, x, inside, size) @ determined
+        observed = determined.T @ _observed(problem, x, point.gradient, inside, size) @ determined
         rough = not (np.isfinite(observed).all() and np.linalg.eigvalsh(observed)[0] > 0)
         information = information if rough else observed
     root = (determined / size[:, None]).T @ M
@@ -67,12 +67,13 @@ def curvature(problem: Problem, p: Floats) -> Curvature:
     return Curvature(root.T @ np.linalg.solve(information, root), status, bool(rough))
 
 
-def _observed(problem: Problem, x: Floats, inside: Mask, size: Floats) -> Floats:
+def _observed(problem: Problem, x: Floats, gradient: Floats, inside: Mask, size: Floats) -> Floats:
     """Minus the Hessian, from differences of the exact gradient, in units of `size`."""
-    h = 1e-4
+    h = 1e-6
     steps = np.eye(len(x))[inside] * h / size[:, None]
-    change = np.array([problem.at(x - s).gradient - problem.at(x + s).gradient for s in steps])
-    scaled = change[:, inside] / size / (2 * h)
+    steps[(x + steps > problem.limits[1]).any(axis=1)] *= -1
+    change = np.array([gradient - problem.at(x + s).gradient for s in steps])
+    scaled = change[:, inside] / size / (h * np.sign(steps.sum(axis=1, keepdims=True)))
     return np.asarray((scaled + scaled.T) / 2)
 
 
