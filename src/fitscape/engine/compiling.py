@@ -11,13 +11,28 @@ from numba.core import event
 class _Announcer(event.Listener):
     said = False
 
+    def __init__(self, cache: bool) -> None:
+        self.when = (
+            "once for this installation"
+            if cache
+            else "as in every run until NUMBA_CACHE_DIR names a folder that you can write to"
+        )
+
     def on_start(self, event: Any) -> None:
         if not _Announcer.said:
             _Announcer.said = True
-            print("fitscape is compiling its engine, once for this installation.", file=sys.stderr)
+            print(f"fitscape is compiling its engine, {self.when}.", file=sys.stderr)
 
     def on_end(self, event: Any) -> None:
         pass
+
+
+def _can_cache(function: Callable[..., Any]) -> bool:
+    try:
+        njit(cache=True)(function)  # with no signature, this compiles nothing
+    except RuntimeError:  # neither the installation nor the user's cache folder can be written
+        return False
+    return True
 
 
 def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -31,9 +46,10 @@ def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
     )
 
     def compile_now(function: Callable[..., Any]) -> Callable[..., Any]:
-        with event.install_listener("numba:compile", _Announcer()):
+        cache = _can_cache(function)
+        with event.install_listener("numba:compile", _Announcer(cache)):
             options: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-            compiled: Callable[..., Any] = njit([arguments], cache=True, **options)(function)
+            compiled: Callable[..., Any] = njit([arguments], cache=cache, **options)(function)
             return compiled
 
     return compile_now
