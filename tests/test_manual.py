@@ -6,6 +6,7 @@ import shlex
 import pytest
 from helpers import ROOT
 
+import fitscape as fs
 from fitscape.cli.main import main
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -28,3 +29,14 @@ def test_page(page, folder, monkeypatch):
         main(shlex.split(command))
     for link in re.findall(r"\]\(([^)#]+)", text):
         assert (page.parent / link).exists()
+
+
+def test_the_reference_lists_every_public_name():
+    text = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    listed = " ".join(re.findall(r"(?<=members: \[)[^]]+|(?<=::: fitscape\.)\w+", text))
+    assert set(re.findall(r"\w+", listed)) == set(fs.__all__) - {"__version__"}
+
+
+def test_the_site_leads_to_every_page():
+    site = (ROOT / "zensical.toml").read_text(encoding="utf-8")
+    assert set(re.findall(r"[\w-]+\.md", site)) == {page.name for page in PAGES[1:]}

@@ -49,6 +49,8 @@ def episodes(
 ) -> Episodes:
     """Split selection among successive episodes, such as survival, mating and fecundity.
 
+    Keywords not listed here are those of `gradients`.
+
     Parameters
     ----------
     fitness
@@ -62,8 +64,6 @@ def episodes(
         Columns that define groups, each of which is analysed on its own.
     errors
         "jackknife" or "bootstrap".
-
-    The other keywords are those of `gradients`.
     """
     request = Request.of(
         where,

@@ -56,6 +56,8 @@ def heterogeneity(
 ) -> Heterogeneity:
     """Ask whether groups differ in their level of fitness, and in the shape of selection.
 
+    Keywords not listed here are those of `surface`.
+
     Parameters
     ----------
     trait
@@ -75,8 +77,6 @@ def heterogeneity(
     replicates
         For the parametric bootstrap of the likelihood-ratio test of shape: 199 by default, and 0
         skips it.
-
-    The other keywords are those of `surface`.
     """
     if not as_names("group", group):
         raise OptionError("group is empty. Give the column of populations or years.")
