@@ -122,6 +122,63 @@ def test_any_text_has_a_value_or_a_message(text):
             assert str(error).endswith((".", "?"))  # noqa: PT017
 
 
+K = np.arange(1.0, 5)
+SIGNS = {"+": (5, np.add), "-": (5, np.subtract), "*": (6, np.multiply), "/": (6, np.divide)}
+SIGNS["^"] = (9, np.power)
+
+
+def combined(left, sign, right, gap):
+    """Text, how tightly it binds, and its value. Brackets stand only where R needs them."""
+    binding, function = SIGNS[sign]
+    needs = left[1] < binding + (sign == "^"), right[1] < binding + (sign != "^")
+    a, b = (
+        f"({own[0]})" if need else own[0] for own, need in zip((left, right), needs, strict=True)
+    )
+    with np.errstate(all="ignore"):
+        return f"{a}{gap}{sign}{gap}{b}", binding, function(left[2], right[2])
+
+
+ARITHMETIC = st.recursive(
+    st.sampled_from([("k", 10, K), ("`a b`", 10, K**0), ("C", 10, K + 4), (".5", 10, K**0 / 2)]),
+    lambda inner: (
+        st.builds(combined, inner, st.sampled_from(list(SIGNS)), inner, st.sampled_from(["", " "]))
+        | inner.map(lambda e: (f"-{e[0]}" if e[1] >= 8 else f"-({e[0]})", 8, -e[2]))
+    ),
+    max_leaves=6,
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=150, database=None)
+@given(ARITHMETIC)
+def test_operators_bind_as_in_r(expression):
+    text, _, expected = expression
+    known = np.isfinite(expected)
+    assert_allclose(value(text)[known], expected[known], rtol=1e-12)
+
+
+def crossed(left, sign, right):
+    """Text and its set of terms, by the algebra of Wilkinson and Rogers."""
+    a, b = left[1], right[1]
+    products = {one | other for one in a for other in b}
+    nested = a | {frozenset().union(*a) | other for other in b}
+    terms = {"+": a | b, ":": products, "*": a | b | products, "/": nested}[sign]
+    return f"({left[0]} {sign} {right[0]})", terms
+
+
+@settings(derandomize=True, deadline=None, max_examples=100, database=None)
+@given(
+    st.recursive(
+        st.sampled_from(["k", "sex", "log(k)", "a_b"]).map(lambda x: (x, {frozenset([x])})),
+        lambda inner: st.builds(crossed, inner, st.sampled_from("+:*/"), inner),
+        max_leaves=6,
+    )
+)
+def test_any_formula_expands_to_its_terms(formula):
+    found = Terms(TABLE, expand(read(TABLE, formula[0]))).terms
+    assert {frozenset(factor.source for factor in term) for term in found} == formula[1]
+    assert len(found) == len(formula[1])
+
+
 @pytest.mark.parametrize(
     ("formula", "names"),
     [

@@ -17,6 +17,7 @@ from pandas.testing import assert_frame_equal
 
 import fitscape as fs
 from fitscape.tables import workbooks
+from fitscape.tables.reading import load
 
 
 @pytest.fixture
@@ -88,6 +89,10 @@ SAME = {
         t.assign(a=[""] * 39 + ["average"], b=[""] * 20 + ["ring lost"] + [""] * 19)
     ).replace(",a,b\n", ",,\n"),
     "spaces and decimal commas": lambda t: csv(t, sep=" ", decimal=","),
+    "a header made a comment": lambda t: "# " + csv(t[[*t.columns[1:], "ring"]]),
+    "invisible marks": lambda t: (
+        csv(t).replace("mass", "mass\u200b").replace("b3,Lund,", "b3,\ufeffLund,\u200e")
+    ),
     "header case": lambda t: csv(t.rename(columns=str.upper)),
     "typographic minus": lambda t: csv(t).replace("-", "−"),
     "thousands commas": lambda t: csv(t.assign(mass=t["mass"].map("{:,.1f}".format))),
@@ -189,6 +194,24 @@ REFUSED = {
         lambda t: csv(t).replace("b3,", '",').replace("b5,", '",'),
         "row 5 opens a quotation mark",
     ),
+    "quoted ditto mark": (lambda t: csv(with_cell(t, 3, "site", '"')), "row 5: .* a ditto mark"),
+    "error among labels": (
+        lambda t: csv(with_cell(t, 3, "site", "#REF!")),
+        "'site', row 5: '#REF!' is a spreadsheet error",
+    ),
+    "rounded tags": (
+        lambda t: csv(t.assign(site=["9.85E+14", "9.82E+14"] * 20)),
+        "spreadsheet has rounded",
+    ),
+    "a label for the rows below": (
+        lambda t: csv(t.assign(site=["Lund", *[""] * 19, "Umeå", *[""] * 19])),
+        "'site' gives each label once.*row 3",
+    ),
+    "transposed": (lambda t: csv(t.T, index=True, header=False), "run down the first column"),
+    "rows in one cell": (
+        lambda t: "".join(f'"{line}"\n' for line in csv(t).splitlines()),
+        "each row is a single cell",
+    ),
     "open quote": (lambda t: csv(t).replace("b3,", '"b3,'), "quotation mark"),
     "not text": (lambda t: bytes(range(256)) * 4, "not text"),
 }
@@ -243,6 +266,20 @@ def test_classes_that_resemble_numbers(birds, tmp_path, levels):
     assert says(result, f"dose as a factor with {len(levels)} levels")
 
 
+@pytest.mark.parametrize(("form", "cell"), [("({})", r"\(\d+\)"), ("{}g", r"\d+g")])
+def test_measurements_with_marks_are_no_factor(birds, form, cell):
+    table = birds.assign(load=[form.format(i // 2) for i in range(40)])
+    with pytest.raises(fs.DataError, match=f"'load', row 2 .*: '{cell}'"):
+        fs.gradients(table, "survived", "wing", covariates="load")
+
+
+def test_read_table_tells_codes_from_measurements(tmp_path):
+    rows = [f"1.{i},{x}" for i, x in enumerate(["1.1", "1.10", "1.05", *range(9)], 1)]
+    table = fs.read_table(saved(tmp_path, "\n".join(["chick,mass", *rows])))
+    assert table["chick"].tolist() == [f"1.{i}" for i in range(1, 13)]
+    assert table["mass"].tolist()[:3] == [1.1, 1.1, 1.05]
+
+
 def test_genotypes_can_differ_in_case_alone(birds):
     table = birds.assign(site=["Aa", "aa"] * 20)
     assert list(fs.gradients(table, "survived", "wing", by="verbatim(site)").groups) == ["Aa", "aa"]
@@ -271,6 +308,16 @@ def test_workbook(birds, tmp_path):
     assert_frame_equal(fs.read_table(path, sheet="2020"), birds)
     with pytest.raises(fs.DataError, match="no sheet '2022'"):
         fs.read_table(path, sheet="2022")
+
+
+def test_an_error_in_a_workbook_is_no_blank(birds, tmp_path):
+    for error in ("#N/A", "#DIV/0!"):
+        with pd.ExcelWriter(tmp_path / f"{error[1]}.xlsx") as book:
+            birds.to_excel(book, index=False)
+            book.sheets["Sheet1"].write_formula("E5", "=1/0", None, error)
+    assert analyse(tmp_path / "N.xlsx").n == 39
+    with pytest.raises(fs.DataError, match="'mass', row 5: '#DIV/0!' is a spreadsheet error"):
+        analyse(tmp_path / "D.xlsx")
 
 
 def test_merged_labels_belong_to_every_row(birds, tmp_path):
@@ -328,7 +375,34 @@ def test_any_text_is_read_or_refused(tmp_path_factory, text):
     try:
         assert len(fs.read_table(path)) > 0
     except fs.DataError as error:
-        assert "birds.csv" in str(error) or "Row" in str(error)  # noqa: PT017
+        assert "birds.csv" in str(error)  # noqa: PT017
+
+
+LABELS = st.text('abÅ1 ,;|"-', min_size=1, max_size=6).map(lambda text: f"x{text}y")
+NUMBERS = st.none() | st.integers(-(10**7), 10**7).map(lambda cents: cents / 100)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(
+    rows=st.lists(st.tuples(LABELS, NUMBERS, NUMBERS), min_size=1, max_size=8),
+    marks=st.sampled_from([",.", ",,", ";.", ";,", "\t.", "\t,", "|."]),
+    end=st.sampled_from(["\n", "\r\n", "\r"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    title=st.sampled_from(["", "Birds\n\n", "Birds; weighed, at dawn\n"]),
+    blank=st.sampled_from(["", "NA", "."]),
+)
+def test_a_saved_table_reads_back(tmp_path_factory, rows, marks, end, encoding, title, blank):
+    table = pd.DataFrame(rows, columns=["site", "wing", "mass"]).astype(
+        {"wing": float, "mass": float}
+    )
+    text = title + csv(table, sep=marks[0], decimal=marks[1], na_rep=blank)
+    path = saved(tmp_path_factory.getbasetemp(), text.replace("\n", end).encode(encoding))
+    found = load(path, list(table), individuals=False)
+    sites = found.labels("site", verbatim=True)
+    assert [sites.levels[code] for code in sites.codes] == [" ".join(r[0].split()) for r in rows]
+    for name in ("wing", "mass"):
+        assert_allclose(found.numbers_at(found.position(name)), table[name], rtol=1e-14)
+    assert found.row(0) == f"row {title.count(chr(10)) + 2}"
 
 
 def as_found(name):

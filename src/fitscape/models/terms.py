@@ -18,6 +18,7 @@ from fitscape.models.expressions import (
     as_numbers,
 )
 from fitscape.models.syntax import Node, ticked
+from fitscape.tables.cells import is_number
 from fitscape.tables.errors import DataError, FormulaError
 from fitscape.tables.labels import Labels
 from fitscape.tables.table import Table
@@ -221,10 +222,11 @@ class Terms:
 
 def _check_not_identifiers(factor: Node, labels: Labels) -> None:
     if (count := len(labels.levels)) > 10 and 3 * count > 2 * len(labels.codes):
+        example = next((level for level in labels.levels if not is_number(level)), labels.levels[0])
         raise DataError(
             f"{factor.source} has {count:,} different labels in {len(labels.codes):,} rows, too "
-            "many for a factor. If it identifies individuals, give it as cluster or as a random "
-            "effect; if it is a measurement, keep only numbers in its cells."
+            f"many for a factor; one is {shown(example)}. If it identifies individuals, give it as "
+            "cluster or as a random effect; if it is a measurement, keep only numbers in its cells."
         )
 
 

@@ -1,5 +1,6 @@
 """Reading a published table of eigenvectors or loadings."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from fitscape._arrays import Floats
+from fitscape.tables.cells import is_word
 from fitscape.tables.errors import DataError
 from fitscape.tables.options import Names, as_names
 from fitscape.tables.reading import load
-from fitscape.tables.wording import shown
+from fitscape.tables.wording import listed, shown
 
 _SUMMARIES = (
     r"(eigen ?values?|ss loadings|standard deviation|sd|total|sum|variance|lambda)\W*$"
@@ -24,6 +26,16 @@ class Loadings:
     traits: tuple[str, ...]
     components: tuple[str, ...]
     origin: Path | None
+
+    def notes_on_order(self) -> list[str]:
+        """Sorting puts PC10 before PC2, and a rotation RC3 before RC2."""
+        numbers = [int(m[1]) for name in self.components if (m := re.fullmatch(r"\D+(\d+)", name))]
+        if numbers == sorted(numbers):
+            return []
+        return [
+            f"The coefficients were taken to be for {listed(self.components, most=30)}, in that "
+            "order. If they are in another, give it with columns."
+        ]
 
 
 def read_loadings(source: object, columns: Names | None, named: list[str]) -> Loadings:
@@ -39,15 +51,16 @@ def read_loadings(source: object, columns: Names | None, named: list[str]) -> Lo
     wanted = as_names("columns", columns)
     table = load(source, wanted or named, individuals=False)
     wanted = wanted or tuple(sorted(named, key=table.position))
-    filled = [name for j, name in enumerate(table.names) if table.cells.iloc[:, j].count()]
-    text = next((name for name in filled if table.holds_labels(name)), None)
-    components = wanted or tuple(name for name in filled if not table.holds_labels(name))
+    filled = [j for j in range(len(table.names)) if table.column(j).count()]
+    words = [j for j in filled if 2 * table.column(j).map(is_word).sum() > len(table)]
+    # A column of numbers with no heading only counts the rows.
+    components = wanted or tuple(filter(None, (table.names[j] for j in filled if j not in words)))
     if not components:
         raise DataError("The table of loadings has no column of numbers.")
 
     traits = tuple(f"trait{i + 1}" for i in range(len(table)))
-    if text is not None:
-        labels = table.labels(text, verbatim=True)
+    if words:
+        labels = table.labels_at(words[0])
         traits = tuple(
             labels.levels[c] if c >= 0 else traits[i] for i, c in enumerate(labels.codes)
         )

@@ -128,6 +128,7 @@ def back_project(
         variance = root @ root.T if len(B) <= MOST_COVARIED else (root**2).sum(axis=1)
         beta = Estimates.from_variance(beta.value, variance, df)
     notes = (
+        *([] if named or columns else table.notes_on_order()),
         f"The table was read as {_READINGS[kind]}, and the coefficients as gradients on scores "
         f"with {'their eigenvalues as variances' if scores == 'raw' else 'variance 1'}. Check "
         "both against the paper; kind and scores change them.",

@@ -28,6 +28,24 @@ _PLAIN = re.compile(r"[+-]?(?:\d+([.,])?\d*|([.,])\d+)(?:e[+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?", re.ASCII)
 _SIMPLE = re.compile(r"[\w-]*", re.ASCII)
 _OTHER = {".": ",", ",": "."}
+# Soft hyphens, spaces of no width, direction marks and the byte-order marks of joined files.
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
+_MEASURE = re.compile(r"[(<>≤≥~$€£]? ?[+−-]?\d[\d.,]*[)%-]?|[+-]?\d+[.,]\d+[^\W\d]+")
+_WITH_UNIT = re.compile(r"[+-]?\d[\d.,]*([^\d.,]+)")
+_NO_LABEL = re.compile(
+    r"\n(?:(?P<error>#(?:[A-Z0/]+[!?]|##+)|Err:\d{3})"
+    r"""|(?P<ditto>-? ?(?:""?|''|,,|[“”„〃″]) ?-?|(?i:ditto))"""
+    r"|(?P<rounded>\d(?:[.,]\d{1,5})?E\+[1-9]\d))\n"
+)
+_ERROR = "is a spreadsheet error. Mend the formula, or empty the cell if the value is missing"
+_NO_LABEL_BECAUSE = {
+    "error": _ERROR,
+    "ditto": "is a ditto mark. Write the label out in every row",
+    "rounded": (
+        "is a long number that a spreadsheet has rounded, so that different tags now look alike. "
+        "In the original, format the column as text and save it again"
+    ),
+}
 _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}.*|\d{1,2}[- ][a-z]{3}\b.*|\d{1,2}:\d\d.*")
 
 
@@ -49,8 +67,12 @@ class BadCell(Exception):
         self.position, self.trouble = position, trouble
 
 
+def visible(text: str) -> str:
+    return text if text.isascii() else _INVISIBLE.sub("", text)
+
+
 def tidied(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).replace("−", "-").strip().casefold()
+    return unicodedata.normalize("NFKC", visible(text)).replace("−", "-").strip().casefold()
 
 
 def is_number(cell: object) -> bool:
@@ -152,12 +174,39 @@ def _trouble(cell: object) -> str:
             "year; if a spreadsheet made a date of a number, type the number again"
         )
     if text.startswith("#"):
-        return "is a spreadsheet error. Mend the formula, or empty the cell if the value is missing"
+        return _ERROR
+    if re.fullmatch(r"\([\d.,]+\)|[\d.,]+-", text):
+        return "is not a number. If it is negative, write it with a minus sign in front"
     if text[:1] in "<>≤≥~":
         return "is a limit, not a number. Enter the value to use, or empty the cell"
     if re.match(r"[+-]?[\d.,]+\s*[^\W\d_]|[+-]?[\d.,]+\s*[%°]", text):
         return "is a number with a unit or a remark. Keep only the number in the cell"
     return "is not a number. Correct it, or empty the cell if the value is missing"
+
+
+def are_measurements(labels: Sequence[str], many: bool) -> bool:
+    """Whether most are numbers, though perhaps with a bracket or a unit. Classes are few."""
+    if 2 * sum(is_number(label.split()[0]) for label in labels) > len(labels):
+        return True
+    if not many or 2 * sum(label[0].isalpha() for label in labels) >= len(labels):
+        return False
+    units = {match and match[1] for match in map(_WITH_UNIT.fullmatch, labels)}
+    return (len(units) == 1 and None not in units) or (
+        2 * sum(bool(_MEASURE.fullmatch(label)) for label in labels) > len(labels)
+    )
+
+
+def false_label(labels: Sequence[str]) -> BadCell | None:
+    """The first that would pass for a class of its own, but is none."""
+    if not (match := _NO_LABEL.search("\n".join(["", *labels, ""]))):
+        return None
+    return BadCell(labels.index(match[0].strip()), _NO_LABEL_BECAUSE[str(match.lastgroup)])
+
+
+def spelling_keys(labels: Sequence[str]) -> list[str]:
+    """Labels with the same key are more likely one label, spelt in two ways."""
+    text = tidied("\n".join(labels)) + "\n"
+    return text.replace(".\n", "\n").replace(".000\n", "\n").split("\n")[: len(labels)]
 
 
 def to_labels(cells: Sequence[object]) -> list[str | None]:
@@ -176,7 +225,10 @@ def to_label(cell: object) -> str | None:
         return str(int(cell))
     if isinstance(cell, datetime.datetime):
         return cell.isoformat(" ").removesuffix(" 00:00:00")
-    text = " ".join(unicodedata.normalize("NFC", str(cell)).split())
+    text = " ".join(unicodedata.normalize("NFC", visible(str(cell))).split())
     if text in MISSING_LABELS:
         return None
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+0\d", text) and float(text).is_integer():
+        return str(int(float(text)))  # R writes the id 100000 as 1e+05
+    # Three zeros could be thousands.
+    return re.sub(r"^(-?\d+)[.,](?!000$)0+$", r"\1", text)

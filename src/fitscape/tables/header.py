@@ -1,34 +1,48 @@
 """Finding the row that names the columns, and matching a name to it."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from statistics import median
 
-from fitscape.tables.cells import is_number, is_word, tidied, to_label
+from fitscape.tables.cells import is_number, is_word, tidied, to_label, visible
 from fitscape.tables.errors import DataError
-from fitscape.tables.wording import quoted
+from fitscape.tables.wording import quoted, shown
 
 SEARCHED_ROWS = 100
 # The first columns settle a layout, however wide the table is.
 SEARCHED_COLUMNS = 60
-
-FIRST_FULL_ROW = "\0"
-"""In place of wanted names, says that the first full row is the header, whatever it holds."""
 
 Rows = Sequence[Sequence[object]]
 
 
 def name_key(name: str) -> str:
     """What is left of a name without its letter case and the marks between its words."""
-    return re.sub(r"(?<!\d)[\s_.]+|[\s_.]+(?!\d)", "", tidied(name))
+    return re.sub(r"^#+ ?(?=[^\W\d])|(?<!\d)[\s_.]+|[\s_.]+(?!\d)", "", tidied(name))
 
 
 def column_name(cell: object) -> str:
     if isinstance(cell, str):
-        return " ".join(cell.split())
+        return " ".join(visible(cell).split())
     return to_label(cell) or ""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the analysis knows of the header."""
+
+    names: Collection[str] = ()
+    matrix: bool = False
+    """Unless a row has two of the names, ids head the columns: numbers, as likely as words."""
+
+    @cached_property
+    def keys(self) -> set[str]:
+        return {name_key(name) for name in list(self.names)[:SEARCHED_COLUMNS]}
+
+    def found_in(self, cells: Iterable[object]) -> int:
+        return len(self.keys.intersection(name_key(column_name(cell)) for cell in cells))
 
 
 @dataclass(frozen=True)
@@ -38,23 +52,22 @@ class Header:
     """How many of the wanted names it holds."""
 
 
-def find_header(rows: Rows, wanted: Collection[str]) -> Header:
+def find_header(rows: Rows, wanted: Wanted) -> Header:
     """The first row with most of the wanted names or, failing that, the one that looks the part."""
-    if FIRST_FULL_ROW in wanted:
-        filled = [sum(bool(str(cell).strip()) for cell in row) for row in rows] or [0]
-        first = next(i for i, count in enumerate(filled) if count >= max(filled) - 1)
-        return Header(first, int(filled[first] > 1))
-    keys = {name_key(name) for name in list(wanted)[:SEARCHED_COLUMNS]}
     words = [len({cell for cell in row[:SEARCHED_COLUMNS] if is_word(cell)}) for row in rows]
     best = Header(_by_shape(rows, words), 0)
-    numeric = any(map(is_number, wanted))
-    for number, row in enumerate(rows if keys else ()):
+    numeric = any(map(is_number, wanted.names))
+    for number, row in enumerate(rows if wanted.keys else ()):
         if words[number] or numeric:
-            matches = len(keys.intersection(name_key(column_name(cell)) for cell in row))
+            matches = wanted.found_in(row[: SEARCHED_COLUMNS if wanted.matrix else None])
             if (matches, words[number]) > (best.matches, words[best.row] if best.matches else 0):
                 best = Header(number, matches)
-        if best.matches == len(keys) and words[best.row] == max(words):
+        if best.matches == len(wanted.keys) and words[best.row] == max(words):
             break
+    if wanted.matrix and best.matches < 2:
+        filled = [sum(bool(str(cell).strip()) for cell in row) for row in rows] or [0]
+        first = next(i for i, count in enumerate(filled) if count >= 0.9 * max(filled) - 1)
+        return Header(first, int(filled[first] > 1))
     return best
 
 
@@ -79,11 +92,29 @@ def _counts_up(cells: Sequence[object]) -> bool:
     )
 
 
-def check_header(rows: Rows, header: Header, source: str) -> None:
+def _is_unsplit(rows: Rows) -> bool:
+    """As when a spreadsheet opens a file of commas, but expects semicolons."""
+    return len(rows) > 2 and all(
+        re.search(r"[,;\t]", str(row[0])) and not any(str(cell).strip() for cell in row[1:])
+        for row in rows
+    )
+
+
+def check_header(rows: Rows, header: Header, wanted: Wanted, source: str) -> None:
     """Refuse a table that is empty, or whose first individual would pass for the header."""
     filled = [i for i, row in enumerate(rows) if any(str(cell).strip() for cell in row)]
     if not filled:
         raise DataError(f"{source} is empty. Check that it is the right file, and was saved.")
+    if wanted.found_in(rows[i][0] for i in filled) > max(header.matches, 1):
+        raise DataError(
+            f"In {source} the names run down the first column. Transpose the table, so that each "
+            "name heads a column."
+        )
+    if not header.matches and _is_unsplit([rows[i] for i in filled]):
+        raise DataError(
+            f"In {source} each row is a single cell, such as {shown(rows[filled[-1]][0])}. Split "
+            "it into columns (in Excel: Data, Text to Columns) and save it again."
+        )
     names = rows[header.row][:SEARCHED_COLUMNS]
     below = [rows[i] for i in filled if i > header.row] or [rows[filled[-1]]]
     numeric = [

@@ -13,6 +13,7 @@ from fitscape._arrays import Floats
 from fitscape.tables.cells import YES_NO, BadCell, is_number, tidied, to_label
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.frames import from_frame, read_parquet, read_r
+from fitscape.tables.header import Wanted
 from fitscape.tables.options import Names, as_names, one_of
 from fitscape.tables.summary_rows import refuse_summary_rows
 from fitscape.tables.table import Table
@@ -91,7 +92,10 @@ def read_table(
 
 def _could_be_labels(values: Floats) -> bool:
     finite = values[np.isfinite(values)]
-    return not (finite % 1).any() or 2 * len(pd.unique(finite)) <= len(finite)
+    parts, count = np.round(finite % 1, 9), len(pd.unique(finite))
+    # Codes run 1.9, 1.10, 1.11, and only a measurement is ever 1.05.
+    numbered = count < len(finite) and not ((parts > 0) & (parts < 0.1)).any()
+    return not parts.any() or numbered or 2 * count <= len(finite)
 
 
 def _numbers_would_lose(labels: list[str | None]) -> bool:
@@ -107,13 +111,19 @@ def _numbers_would_lose(labels: list[str | None]) -> bool:
     )
 
 
-def load(data: object, wanted: Collection[str] = (), *, individuals: bool = True) -> Table:
-    """Open a path or adopt a data frame. The header is the row that holds the `wanted` names."""
+def load(
+    data: object, wanted: Collection[str] = (), *, individuals: bool = True, matrix: bool = False
+) -> Table:
+    """Open a path or adopt a data frame.
+
+    The header is the row that holds the `wanted` names or, if the file may be a `matrix` and lacks
+    them, the first full row.
+    """
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
         data = File(Path(data))
-    table = _open(data, wanted) if isinstance(data, File) else from_frame(data)
+    table = _open(data, Wanted(wanted, matrix)) if isinstance(data, File) else from_frame(data)
     if not len(table):
         raise DataError(f"There is a header but no row of data in {table.source}.")
     if not individuals:
@@ -127,8 +137,19 @@ def at_home(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-def _open(file: File, wanted: Collection[str]) -> Table:
-    path, ending = at_home(file.path).absolute(), file.path.suffix.lower()
+def existing(given: Path) -> Path:
+    path = at_home(given).absolute()
+    if not path.is_file():
+        near = [other.name for other in path.parent.glob("*") if other.is_file()]
+        raise DataError(
+            f"There is no file {str(given)!r}."
+            + (did_you_mean(path.name, near) or " Check its name and its folder.")
+        )
+    return path
+
+
+def _open(file: File, wanted: Wanted) -> Table:
+    path, ending = file.path, file.path.suffix.lower()
     if file.decimal is not None:
         one_of("decimal", file.decimal, (".", ","))
     if not isinstance(file.sheet, str | None):
@@ -136,12 +157,7 @@ def _open(file: File, wanted: Collection[str]) -> Table:
     if file.sheet is not None and ending not in _WORKBOOKS + _R_FILES:
         raise OptionError(f"sheet is for workbooks and R files, and {path.name} is neither.")
     try:
-        if not path.is_file():
-            near = [other.name for other in path.parent.glob("*") if other.is_file()]
-            raise DataError(
-                f"There is no file {str(file.path)!r}."
-                + (did_you_mean(path.name, near) or " Check its name and its folder.")
-            )
+        path = existing(path)
         if path.stat().st_size > MOST_BYTES:
             raise DataError(
                 f"{path.name} is larger than the limit of {MOST_BYTES / 1e9:g} GB. Read the "

@@ -14,9 +14,11 @@ from fitscape._arrays import Floats, Ints, Mask
 from fitscape.tables.cells import (
     BadCell,
     DecimalMark,
+    are_measurements,
+    false_label,
     is_number,
+    spelling_keys,
     thousands_in_doubt,
-    tidied,
     to_labels,
     to_numbers,
 )
@@ -136,7 +138,7 @@ class Table:
         """The column as numbers, with NaN where a value is missing."""
         values = self.numbers_at(self.position(name))
         if isinstance(values, BadCell):
-            self._refuse_cell(name, values)
+            self.refuse_cell(self.position(name), values)
         if self.wary:
             self._check_extremes(name, values)
         return values
@@ -156,10 +158,18 @@ class Table:
         return values if doubt is None else doubt
 
     def labels(self, name: str, *, verbatim: bool = False) -> Labels:
-        labels = self.labels_at(self.position(name))
+        labels = self.labels_at(position := self.position(name))
+        if self.wary:
+            self._check_filled_down(name, labels)
         if not verbatim:
+            self.check_labels(position, labels)
             self._check_spellings(name, labels)
         return labels
+
+    def check_labels(self, position: int, labels: Labels) -> None:
+        if self.wary and (bad := false_label(labels.levels)):
+            row = int(np.argmax(labels.codes == bad.position))
+            self.refuse_cell(position, BadCell(row, bad.trouble), plainly=True)
 
     def labels_at(self, position: int) -> Labels:
         codes, cells = self.distinct(position, typed=self.as_typed is not None)
@@ -174,7 +184,7 @@ class Table:
         few = len(labels.levels) <= _FEW_LEVELS
         if not isinstance(self.numbers_at(position), BadCell):
             return few and "none" in map(str.lower, labels.levels)
-        if 2 * sum(is_number(level.split()[0]) for level in labels.levels) <= len(labels.levels):
+        if not are_measurements(labels.levels, many=not few):
             return True
         # Classes such as 0, 1, 2, 3+ or 10 C, 20 C.
         words = [i for i, level in enumerate(labels.levels) if not is_number(level)]
@@ -199,14 +209,24 @@ class Table:
     def _loose(self) -> dict[str, list[int]]:
         return _positions([name_key(name) for name in self.names])
 
-    def _refuse_cell(self, name: str, bad: BadCell) -> NoReturn:
-        cell = self.cells.iloc[self.chosen[bad.position], self.position(name)]
+    def refuse_cell(self, position: int, bad: BadCell, *, plainly: bool = False) -> NoReturn:
+        name, cell = self.names[position], self.cells.iloc[self.chosen[bad.position], position]
         trouble = bad.trouble
         if name_key(str(cell)) == name_key(name):
             trouble = "repeats the header. Delete that row"
-        elif bad.position == 0 and not any(map(is_number, self.cells.iloc[self.chosen[0]])):
+        elif not (plainly or bad.position or any(map(is_number, self.cells.iloc[self.chosen[0]]))):
             trouble = "is not a number. If that row holds units or remarks, delete it"
         raise DataError(f"Column {shown(name)}, {self.row(bad.position)}: {shown(cell)} {trouble}.")
+
+    def _check_filled_down(self, name: str, labels: Labels) -> None:
+        if not (self.whole and 1 < len(labels.levels) <= len(self) / 2):
+            return
+        known = ~labels.missing
+        if known[0] and known.sum() == len(labels.levels) and not (known[1:] & known[:-1]).any():
+            raise DataError(
+                f"Column {shown(name)} gives each label once, with blanks below it (first in "
+                f"{self.row(1)}). If a label holds for the rows below, fill it down."
+            )
 
     def _check_extremes(self, name: str, values: Floats) -> None:
         if not len(values):
@@ -225,7 +245,7 @@ class Table:
             raise DataError(f"Column {shown(name)}, {row}: {extreme:g} {trouble}.")
 
     def _check_spellings(self, name: str, labels: Labels) -> None:
-        keys = tidied("\n".join(labels.levels)).replace(".\n", "\n").rstrip(".").split("\n")
+        keys = spelling_keys(labels.levels)
         if len(set(keys)) == len(keys):
             return
         for rivals in _positions(keys).values():

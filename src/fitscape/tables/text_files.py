@@ -3,24 +3,26 @@
 import csv
 import io
 import itertools
+import logging
 import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 from bs4 import UnicodeDammit
 
-from fitscape._arrays import Ints
-from fitscape.tables.cells import MISSING_LABELS, DecimalMark, decimal_votes
+from fitscape._arrays import Ints, Mask
+from fitscape.tables.cells import MISSING_LABELS, DecimalMark, decimal_votes, to_labels
 from fitscape.tables.errors import DataError
 from fitscape.tables.header import (
     SEARCHED_COLUMNS,
     SEARCHED_ROWS,
     Header,
+    Wanted,
     check_header,
     column_name,
     find_header,
@@ -31,8 +33,11 @@ from fitscape.tables.wording import counted
 # A comma comes last because it may be the decimal mark of a file that uses one of the others.
 _SEPARATORS = ("\t", ";", "|", ",")
 
+# Or its remark on an empty or binary file would be printed above our message.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
-def read_text(path: Path, wanted: Collection[str], decimal: str | None) -> Table:
+
+def read_text(path: Path, wanted: Wanted, decimal: str | None) -> Table:
     try:
         return _parse(decoded(path), path, wanted, decimal)
     except (csv.Error, pd.errors.ParserError) as error:
@@ -49,7 +54,8 @@ def decoded(path: Path) -> bytes:
     if text is None or "\0" in text:
         raise DataError(
             f"{path.name} is not text in a known encoding (UTF-8, UTF-16 or Windows-1252). "
-            "Save it as 'CSV UTF-8'; if it is a workbook, give it the ending .xlsx or .xls."
+            "Save it as 'CSV UTF-8'; if it is a workbook, give it the ending .xlsx or .xls; if it "
+            "is compressed, unpack it."
         )
     return text.encode().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
@@ -59,7 +65,7 @@ def _records(text: bytes, separator: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _layout(text: bytes, wanted: Collection[str]) -> tuple[str, list[list[str]], Header]:
+def _layout(text: bytes, wanted: Wanted) -> tuple[str, list[list[str]], Header]:
     """The separator under which the first rows make the best table."""
     top = b"".join(itertools.islice(io.BytesIO(text), SEARCHED_ROWS))
     best: tuple[str, list[list[str]], Header] | None = None
@@ -90,9 +96,9 @@ def _single_spaced(text: bytes) -> bytes:
     return re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]+", b" ", text))
 
 
-def _parse(text: bytes, path: Path, wanted: Collection[str], decimal: str | None) -> Table:
+def _parse(text: bytes, path: Path, wanted: Wanted, decimal: str | None) -> Table:
     separator, top, header = _layout(text, wanted)
-    check_header(top, header, path.name)
+    check_header(top, header, wanted, path.name)
     if separator == " ":
         text = _single_spaced(text)
     lines = sum(1 + "".join(row).count("\n") for row in top[: header.row + 1])
@@ -118,11 +124,15 @@ def _parse(text: bytes, path: Path, wanted: Collection[str], decimal: str | None
         dtype=str if separator == mark.mark else None,
     )
     # R's write.table gives its row names, which it quotes, no heading.
-    if (widths[widths > 0] == len(names) + 1).all() and _quotes_only_text(body, separator):
-        names.insert(0, "")
     filled = np.flatnonzero(cells.notna().any(axis=1).to_numpy())
+    if (widths[widths > 0] == len(names) + 1).all() and (
+        _quotes_only_text(body, separator)
+        or (wanted.matrix and to_labels(cells.iloc[filled, 0].tolist()) == names)
+    ):
+        names.insert(0, "")
+    names = _line_up(names, cells.iloc[filled], widths[filled], filled + first, separator, path)
     return Table(
-        tuple(_line_up(names, cells.iloc[filled], widths[filled], filled + first, separator)),
+        tuple(names),
         cells,
         np.arange(len(cells)) + first,
         filled,
@@ -163,31 +173,33 @@ def _check_quotes(body: bytes, separator: str, width: int, first: int, source: s
 
 def _quotes_only_text(body: bytes, separator: str) -> bool:
     cells = body.split(b"\n", 1)[0].split(separator.encode())
-    return separator != "," and cells[0][:1] == b'"' and any(cell[:1].isdigit() for cell in cells)
+    bare = any(cell[:1].isdigit() or cell == b"NA" for cell in cells)
+    return separator != "," and cells[0][:1] == b'"' and bare
 
 
 def _line_up(
-    names: list[str], cells: pd.DataFrame, widths: Ints, rows: Ints, separator: str
+    names: list[str], cells: pd.DataFrame, widths: Ints, rows: Ints, separator: str, path: Path
 ) -> list[str]:
     """A name for each column, after refusing rows whose values may have slipped sideways."""
     width = len(names)
-    beyond = cells.iloc[:, width:].notna().any(axis=1).to_numpy()
-    if beyond.any():
-        at = int(np.argmax(beyond))
+
+    def refuse(bad: Mask, advice: str) -> NoReturn:
+        at = int(np.argmax(bad))
         raise DataError(
-            f"Row {rows[at]} has {counted(widths[at], 'cell')} but the header has {width}, so its "
-            f"values may be in the wrong columns. Look for a stray {separator!r} (a decimal comma, "
-            "or a label that needs quotation marks), or name the extra column, first or last."
+            f"Row {rows[at]} has {counted(widths[at], 'cell')} but the header of {path.name} has "
+            f"{width}, so its values may be in the wrong columns. {advice}"
+        )
+
+    if (beyond := cells.iloc[:, width:].notna().any(axis=1).to_numpy()).any():
+        refuse(
+            beyond,
+            f"Look for a stray {separator!r} (a decimal comma, or a label that needs quotation "
+            "marks), or name the extra column, first or last.",
         )
     while width and not names[width - 1]:
         width -= 1
     short = widths < width
     # Some programs leave off the blank cells that end a row, but then many rows are short.
     if short.any() and (separator == " " or short.sum() <= max(1, len(short) // 10)):
-        at = int(np.argmax(short))
-        raise DataError(
-            f"Row {rows[at]} has {counted(widths[at], 'cell')} but the header has {width}, so its "
-            "values may be in the wrong columns. Write NA for each missing value; if the row is "
-            "a remark, delete it."
-        )
+        refuse(short, "Write NA for each missing value; if the row is a remark, delete it.")
     return names + [""] * (cells.shape[1] - len(names))

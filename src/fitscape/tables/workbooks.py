@@ -1,25 +1,29 @@
 """Tables in Excel and OpenDocument workbooks."""
 
 import zipfile
-from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from fitscape.tables.cells import DecimalMark, is_number
 from fitscape.tables.errors import DataError
-from fitscape.tables.header import SEARCHED_ROWS, Rows, check_header, column_name, find_header
+from fitscape.tables.header import (
+    SEARCHED_ROWS,
+    Rows,
+    Wanted,
+    check_header,
+    column_name,
+    find_header,
+)
 from fitscape.tables.table import Table
 from fitscape.tables.wording import did_you_mean, quoted, shown
 
 MOST_UNPACKED_BYTES = 1_000_000_000
 
 
-def read_workbook(
-    path: Path, wanted: Collection[str], decimal: str | None, sheet: str | None
-) -> Table:
+def read_workbook(path: Path, wanted: Wanted, decimal: str | None, sheet: str | None) -> Table:
     try:
         _check_size(path)
         with CalamineWorkbook.from_path(path) as book:
@@ -36,12 +40,13 @@ def read_workbook(
     except (CalamineError, zipfile.BadZipFile) as error:
         raise DataError(
             f"{path.name} cannot be opened as a workbook ({error}). Open it in a spreadsheet "
-            "program and save it again as .xlsx, without a password."
+            "program and save it again as .xlsx, without a password. If it is really text, give "
+            "it the ending .csv."
         ) from None
 
     rows = sheets[_choose(sheets, wanted, path.name)]
     header = find_header(rows[:SEARCHED_ROWS], wanted)
-    check_header(rows[:SEARCHED_ROWS], header, path.name)
+    check_header(rows[:SEARCHED_ROWS], header, wanted, path.name)
     cells = pd.DataFrame(rows[header.row + 1 :], dtype=object)
     blank = cells.eq("")
     return Table(
@@ -57,7 +62,10 @@ def read_workbook(
 def _cells(book: CalamineWorkbook, name: str, *, merged: bool) -> Rows:
     """A cell merged down several rows, such as a site's name, belongs to each of them."""
     sheet = book.get_sheet_by_name(name, load_merged_cells=merged)
-    rows = sheet.to_python(skip_empty_area=False)
+    rows = [
+        [cell.value if type(cell) is CellError else cell for cell in row]
+        for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    ]
     for (top, left), (bottom, _) in (sheet.merged_cell_ranges or []) if merged else []:
         for row in rows[top + 1 : bottom + 1]:
             if left < len(row):
@@ -76,7 +84,7 @@ def _check_size(path: Path) -> None:
             )
 
 
-def _choose(sheets: dict[str, Rows], wanted: Collection[str], source: str) -> str:
+def _choose(sheets: dict[str, Rows], wanted: Wanted, source: str) -> str:
     """The one sheet that holds the wanted columns, or else the one that holds a table."""
 
     def score(rows: Rows) -> tuple[int, bool, bool]:
@@ -89,6 +97,6 @@ def _choose(sheets: dict[str, Rows], wanted: Collection[str], source: str) -> st
     if len(best) > 1 and any(scores[best[0]]):
         raise DataError(
             f"{source} has several sheets that could hold the data: {quoted(best)}. "
-            "Choose one with read_table(..., sheet=) or --sheet."
+            f"Choose one with read_table(..., sheet=) or --{'pedigree-' * wanted.matrix}sheet."
         )
     return best[0]

@@ -1,6 +1,7 @@
 """The life-history file: TOML, with a [[stage]] table for each stage."""
 
 import json
+import re
 import tomllib
 from collections.abc import Iterable
 from dataclasses import fields
@@ -9,6 +10,7 @@ from typing import Any
 
 from fitscape.models.life.stage import Stage
 from fitscape.tables.errors import DataError, OptionError
+from fitscape.tables.reading import existing
 from fitscape.tables.text_files import decoded
 from fitscape.tables.wording import did_you_mean, quoted, shown
 
@@ -19,18 +21,23 @@ _MOST_BYTES = 1_000_000
 def read_life(path: Path) -> tuple[list[Stage], Any]:
     """The stages and the root."""
     try:
-        if path.stat().st_size > _MOST_BYTES:
+        if existing(path).stat().st_size > _MOST_BYTES:
             raise DataError(f"{path.name} is too large for a life history. Is it the data?")
-        content = tomllib.loads(decoded(path).decode())
+        text = decoded(path).decode()
     except OSError as error:
         raise DataError(
-            f"The life history {path.name} cannot be opened ({error.strerror}). Check its name "
-            "and its folder."
+            f"The life history {path.name} cannot be opened ({error.strerror}). If another program "
+            "has it open, close it there."
         ) from None
+    try:
+        content = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1 if place else -1]
         raise DataError(
-            f"The life history {path.name} is not valid TOML: {error}. Start each stage with "
-            '[[stage]], put names in straight quotes ("fruit"), and write true in small letters.'
+            f"The life history {path.name} is not valid TOML: {error}, in {shown(line)}. Start "
+            'each stage with [[stage]], put names in straight quotes ("fruit"), use plain spaces '
+            "and decimal points, and write true in small letters."
         ) from None
     if str(content.get("format", FORMAT)) != str(FORMAT):
         raise DataError(

@@ -11,6 +11,7 @@ import pandas as pd
 
 from fitscape._arrays import Ints
 from fitscape.engine.descent import Descent, loop_in
+from fitscape.tables.cells import spelling_keys
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.labels import Labels
 from fitscape.tables.reading import load
@@ -22,6 +23,7 @@ NAMES = {
     "dam": ("dam", "mother", "mum", "mom", "dam_id", "mother_id"),
     "sire": ("sire", "father", "dad", "sire_id", "father_id"),
 }
+USUAL_NAMES = [name for names in NAMES.values() for name in names]
 _UNKNOWN = re.compile(r"0+|\*|-+|-1|-9+|unk|unknown\D*|none|na", re.IGNORECASE)
 _LEAST_MENDELIAN = 1e-9
 
@@ -69,7 +71,7 @@ class Pedigree:
             raise OptionError("id, dam and sire each take the name of one column.")
         wanted = [name for k, own in given.items() for name in ([own] if own else NAMES[k])]
         table = load(data, wanted)
-        own, *theirs = (table.labels_at(_position(table, k, given[k])) for k in given)
+        own, *theirs = (_column(table, keyword, name) for keyword, name in given.items())
         self._origin: Path | None = table.origin
         self.notes: tuple[str, ...] = ()
         """What was assumed in reading it."""
@@ -116,18 +118,13 @@ class Pedigree:
         """Of one column's parents. Those that are new are added to the ids."""
         places = places_of(labels.levels, ids)
         new = [k for k in np.flatnonzero(places < 0) if not _UNKNOWN.fullmatch(labels.levels[k])]
-        folded = {name.casefold(): name for name in ids} if new else {}
-        for k in new:
-            if re.fullmatch(r"#[A-Z0/]+[!?]", labels.levels[k]):
-                raise DataError(
-                    f"The pedigree has the spreadsheet error {shown(labels.levels[k])} in "
-                    f"{table.row(int(np.argmax(labels.codes == k)))}. Correct or empty it."
-                )
-            if rival := folded.get((name := labels.levels[k]).casefold()):
+        folded = dict(zip(spelling_keys(ids), ids, strict=True)) if new else {}
+        for k, key in zip(new, spelling_keys([labels.levels[k] for k in new]), strict=True):
+            if (rival := folded.setdefault(key, name := labels.levels[k])) != name:
                 raise DataError(
                     f"The parent {shown(name)} in {table.row(int(np.argmax(labels.codes == k)))} "
-                    f"of the pedigree differs from {shown(rival)} only in letter case. Spell them "
-                    "alike, or give it a row of its own."
+                    f"of the pedigree differs from {shown(rival)} only in letter case or "
+                    "punctuation. Spell them alike, or give each a row of its own."
                 )
             places[k] = len(ids)
             ids.append(name)
@@ -169,16 +166,17 @@ class Pedigree:
         return "\n".join([f"{said} Mean inbreeding is {F.mean():.2g}.", *self.notes])
 
 
-def _position(table: Table, keyword: str, name: str | None) -> int:
-    for usual in () if name else NAMES[keyword]:
-        if (found := table.find(usual)) is not None:
-            return found
+def _column(table: Table, keyword: str, name: str | None) -> Labels:
+    name = name or next((usual for usual in NAMES[keyword] if table.find(usual) is not None), None)
     if name is None:
         table.no_such_column(
             keyword,
-            " Rename the pedigree's columns id, dam and sire, or give Pedigree their names.",
+            " Head the pedigree's columns id, dam and sire, or give their names to Pedigree or "
+            "--pedigree-columns.",
         )
-    return table.position(name)
+    labels = table.labels_at(position := table.position(name))
+    table.check_labels(position, labels)
+    return labels
 
 
 def _check_codes(table: Table, ids: list[str], parents: Ints, rows: Ints, with_rows: int) -> None:

@@ -10,9 +10,9 @@ import pandas as pd
 from fitscape._arrays import Floats, Ints
 from fitscape.tables.cells import to_labels
 from fitscape.tables.errors import DataError
-from fitscape.tables.header import FIRST_FULL_ROW
 from fitscape.tables.labels import Labels
-from fitscape.tables.reading import load
+from fitscape.tables.reading import File, load
+from fitscape.tables.summary_rows import refuse_summary_rows
 from fitscape.tables.table import Table
 from fitscape.tables.wording import listed, quoted, shown
 
@@ -35,16 +35,17 @@ class Relatedness:
 
     @staticmethod
     def of(name: str, given: object) -> "Relatedness":
-        from fitscape.models.random.pedigree import Pedigree, is_pedigree
+        from fitscape.models.random.pedigree import USUAL_NAMES, Pedigree, is_pedigree
 
         if isinstance(given, Relatedness):
             return given
         if not isinstance(given, Pedigree):
             if isinstance(given, np.ndarray) or _is_square(given):
                 return Relatedness._of_matrix(name, given)
-            table = load(given, [FIRST_FULL_ROW], individuals=False)
-            if is_pedigree(table) or len(table.names) not in (len(table), len(table) + 1):
-                return Relatedness.of(name, Pedigree(given))
+            table = load(given, USUAL_NAMES, individuals=False, matrix=True)
+            if is_pedigree(table) or not _is_wide(table):
+                refuse_summary_rows(table, USUAL_NAMES)
+                return Relatedness.of(name, Pedigree(table))
             return Relatedness._of_matrix(
                 name, _as_matrix(table) if table.origin or len(table.names) > len(table) else given
             )
@@ -119,10 +120,16 @@ def _is_square(given: object) -> bool:
     return 2 * len(rows & columns) >= max(given.shape)
 
 
+def _is_wide(table: Table) -> bool:
+    """A matrix with a slip in it is still no pedigree."""
+    width = sum(map(bool, table.names))
+    return width in (len(table), len(table) + 1) or width > max(5, len(table) / 2)
+
+
 def square_table(matrix: object, what: str) -> pd.DataFrame:
-    """With its columns in the order of its rows, and NaN for what is no number."""
-    if isinstance(matrix, str | os.PathLike):
-        matrix = _as_matrix(load(matrix, [FIRST_FULL_ROW], individuals=False))
+    """With its columns in the order of its rows. A blank is filled from the other triangle."""
+    if isinstance(matrix, str | os.PathLike | File):
+        matrix = _as_matrix(load(matrix, individuals=False, matrix=True))
     if not isinstance(matrix, pd.DataFrame):
         raise DataError(f"{what} must be a file, or a pandas table with ids as index and columns.")
     if len(matrix) > MOST_RELATIVES:
@@ -134,17 +141,23 @@ def square_table(matrix: object, what: str) -> pd.DataFrame:
             f"{what} needs each id once as a row and once as a column: see {quoted(odd)}."
         )
     values = matrix.set_axis(columns, axis=1)[rows].apply(pd.to_numeric, errors="coerce")
-    return pd.DataFrame(values.to_numpy(float), rows, rows)
+    M = values.to_numpy(float)
+    return pd.DataFrame(np.where(np.isnan(M), M.T, M), rows, rows)
 
 
 def _as_matrix(table: Table) -> pd.DataFrame:
-    """Ids, which may be numbers, head the columns and fill the first."""
-    if len(table.names) == len(table) and all(table.names):
-        return pd.DataFrame({name: table.numbers(name) for name in table.names}, list(table.names))
-    if not all(table.names[1 : len(table) + 1]):
+    """Ids, which may be numbers, head the columns and fill one of the first, or none."""
+    named = [name for name in table.names if name]
+    filled = [j for j, name in enumerate(table.names) if name or table.column(j).count()]
+    if len(named) == len(table) == len(filled):
+        return pd.DataFrame({name: table.numbers(name) for name in named}, named)
+    # Before the ids may stand a column that only counts the rows.
+    counts = len(filled) > len(table) + 1 and not table.names[filled[0]]
+    first = filled[counts and {*table.labels_at(filled[1]).levels} <= {*named}]
+    ids, heads = table.labels_at(first), table.names[first + 1 :]
+    if not all(heads[: len(table)]):
         raise DataError(
             f"{table.source} needs ids in its first column, and over each of the others."
         )
-    ids = table.labels_at(0)
     index = [ids.levels[code] if code >= 0 else "" for code in ids.codes]
-    return pd.DataFrame({name: table.numbers(name) for name in table.names[1:] if name}, index)
+    return pd.DataFrame({name: table.numbers(name) for name in heads if name}, index)
