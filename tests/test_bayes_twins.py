@@ -142,5 +142,8 @@ def test_chains_that_differ_in_spread_or_drift_together_have_not_mixed(rng):
 
 
 def test_intervals_cover_a_known_truth():
-    found = np.array([bayes_studies.all_covered(seed, draws=100) for seed in range(16)])
+    cells = (
+        cell for seed in range(16) for cell in bayes_studies.intervals(seed, draws=100).values()
+    )
+    found = np.array([cell.lower <= cell.truth <= cell.upper for cell in cells])
     assert abs(found.mean() - 0.95) < 3 * np.sqrt(0.05 * 0.95 / found.size)

@@ -1,8 +1,11 @@
 """Simulation from a known truth. validation/calibration.py runs the same studies at length."""
 
+from functools import partial
+
 import calibration
 import numpy as np
 import pytest
+from cells import Interval, Null, Study
 from helpers import pick
 
 import fitscape as fs
@@ -10,22 +13,56 @@ import fitscape as fs
 STUDIES = 300
 # Three standard errors of a rate of 5%.
 SLACK = 3 * np.sqrt(0.05 * 0.95 / STUDIES)
-COVERAGE, LONG, TESTS = map(calibration.studies, ("COVERAGE", "KNOWN_LONG", "FALSE_POSITIVES"))
+QUICK = {study.name: study for study in calibration.STUDIES if study.quick}
 
 
-@pytest.mark.parametrize("name", COVERAGE)
-def test_intervals_cover(name):
-    assert abs(calibration.rate(COVERAGE[name], STUDIES) - 0.95) < SLACK
+@pytest.mark.parametrize("name", QUICK)
+def test_intervals_cover_and_tests_hold_their_size(name):
+    study = QUICK[name]
+    for words, cell in calibration.measured(calibration.simulated(study, range(STUDIES))).items():
+        aim = 0.05 if cell["is_test"] else 0.95
+        least, most = sorted([aim, study.limits.get(words, aim)])
+        assert least - SLACK < cell["rate"] < most + SLACK, words
+        assert not cell["failed"], words
 
 
-@pytest.mark.parametrize("name", LONG)
-def test_cautious_intervals_cover_at_least(name):
-    assert calibration.rate(LONG[name], STUDIES) > 0.95
+def coin(seed, covers=95, rejects=5, refused=()):
+    if seed in refused:
+        raise fs.ConvergenceError("No peak.")
+    return {
+        "a mean": Interval(2.5, 1 if seed % 100 < covers else 2.2, 3, 2),
+        "a test": Null.claimed(seed % 100 < rejects),
+    }
 
 
-@pytest.mark.parametrize("name", TESTS)
-def test_tests_hold_their_size(name):
-    assert abs(calibration.rate(TESTS[name], STUDIES) - 0.05) < SLACK
+@pytest.mark.parametrize(
+    ("design", "limits", "status", "line"),
+    [
+        ({}, {}, 0, "| a mean | 2.00 | +0.50 | 95.0% | | 0 | ok | |"),
+        ({"covers": 91}, {}, 1, "| 91.0% | | 0 | MISS |"),
+        ({"covers": 99}, {}, 1, "| 99.0% | | 0 | MISS |"),
+        ({"covers": 91}, {"a mean": 0.9}, 0, "| 91.0% | | 0 | limit |"),
+        ({"covers": 89}, {"a mean": 0.9}, 1, "| 89.0% | | 0 | MISS |"),
+        ({"rejects": 8}, {}, 1, "| 8.0% | 0 | MISS |"),
+        ({"refused": [7]}, {}, 1, "| 0.10% | MISS |"),
+        ({"refused": range(1000)}, {}, 1, "| 100.00% | MISS |"),
+    ],
+)
+def test_the_verdict(monkeypatch, capsys, design, limits, status, line):
+    study = Study("Coin", partial(coin, **design), limits=limits)
+    monkeypatch.setattr(calibration, "STUDIES", [study])
+    assert calibration.main(["--jobs", "1"]) == status
+    assert line in capsys.readouterr().out
+
+
+def test_a_calibration_resumes(monkeypatch, capsys, tmp_path):
+    seeds = []
+    counted = Study("Coin", lambda seed: seeds.append(seed) or coin(seed), 200)
+    monkeypatch.setattr(calibration, "STUDIES", [counted, Study("Other", None)])
+    for more in (["--count", "130"], []):
+        calibration.main(["coin", "--jobs", "1", "--keep", str(tmp_path), *more])
+    assert seeds == list(range(200))
+    assert "| 95.0% | | 0 | ok, few |" in capsys.readouterr().out.split("(200)")[1]
 
 
 def assert_recovered(result, quantity, truth):

@@ -158,12 +158,12 @@ def test_summaries_give_back_their_parameters():
 
 
 def test_coverage_with_drift():
-    default, paper = (
-        np.mean([studies.holds(seed, errors, individuals=50) for seed in range(count)])
-        for errors, count in (("drift", 150), ("classical", 20))
-    )
-    assert 0.9 <= default <= 0.98
-    assert paper < 0.5
+    def holds(seed, classical):
+        found = studies.intervals(seed, classical, individuals=50)["additive variance"]
+        return found.lower <= found.truth <= found.upper
+
+    assert 0.9 <= np.mean([holds(seed, False) for seed in range(150)]) <= 0.98
+    assert np.mean([holds(seed, True) for seed in range(20)]) < 0.5
 
 
 def test_the_true_mechanism_is_found():

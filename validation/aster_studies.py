@@ -3,6 +3,11 @@
 from dataclasses import replace
 from functools import cache, partial
 
+import numpy as np
+from cells import Null, Rows, Study
+from scipy import stats
+from scipy.special import expit
+
 import fitscape as fs
 
 ANNUAL = fs.LifeHistory(
@@ -20,27 +25,55 @@ SAMPLED = fs.LifeHistory(
 TERMS = "C(block) + z1 + z2 + I(z1^2) + I(z2^2)"
 
 
-def holds(result, quantity, term, truth):
-    found = result.tidy().set_index(["quantity", "term"]).loc[(quantity, term)]
-    return found["lower"] <= truth <= found["upper"]
-
-
-def fixed(seed, errors, individuals, quantity):
-    table = fs.simulate.aster(individuals, ANNUAL, slope=0.3, seed=seed)
+def fixed(seed, individuals, classical=False, **design):
+    table = fs.simulate.aster(individuals, ANNUAL, slope=[0.3, 0], seed=seed, **design)
     fit, truth = fs.aster(table, ANNUAL, TERMS), table.attrs["truth"]
-    if errors == "classical":
+    if classical:
         stages = [ANNUAL.stages[0], replace(ANNUAL.stages[1], size=min(fit.sizes["fruit"], 1e6))]
         fit = fs.aster(table, fs.LifeHistory(stages), TERMS)
-    if quantity == "coefficient":
-        return holds(fit, quantity, "fitness: z1", truth["coefficients"]["z1"])
-    return holds(fit, quantity, "fruit", 2.5 if quantity == "size" else truth["mean_fitness"])
+    rows, slope = Rows(fit), truth["coefficients"]["z1"]
+    cells = {"a coefficient": rows.interval("coefficient", "fitness: z1", slope)}
+    if classical:
+        return cells
+    without = fs.aster(table, ANNUAL, TERMS.replace(" + z2", ""))
+    return cells | {
+        "mean fitness": rows.interval("mean_fitness", "fruit", truth["mean_fitness"]),
+        "size": rows.interval("size", "fruit", 2.5),
+        "a trait affects fitness": Null(fs.compare(without, fit).tests["model 2"].p_value),
+    }
 
 
-def half_sibs(seed, errors, life, sires, shared):
+def half_sibs(seed, life, sires, shared):
     design = {"sires": sires, "sire_variance": 0.03, "dam_variance": 0.03}
     table = fs.simulate.aster(24 * sires, life, slope=0, curvature=0, seed=seed, **design)
     fit = fs.aster(table, life, "C(block)", sire="sire", dam="dam", shared_variance=shared)
-    return holds(fit, "additive_variance", "fruit", table.attrs["truth"]["additive_variance"])
+    truth = table.attrs["truth"]["additive_variance"]
+    return {"additive variance": Rows(fit).interval("additive_variance", "fruit", truth)}
+
+
+def equal_sires(seed):
+    table = fs.simulate.aster(life=POISSON, sires=30, block_effect=0, seed=seed)
+    fits = (fs.aster(table, POISSON, f"z1 + I(z1^2){more}") for more in ("", " + (1 | sire)"))
+    return {"sires differ": Null(fs.compare(*fits).tests["model 2"].p_value)}
+
+
+def annual(effect):
+    """The chance of fruiting and Poisson's mean, for an effect on the canonical scale."""
+    rate = 3 * np.exp(effect)
+    return expit(np.log(np.expm1(rate) / np.expm1(3)) + 1), rate
+
+
+def relatives(seed, individuals=200, additive=0.03, other=0.0):
+    """Parents and offspring, with a breeding value each and any `other` effect of their own."""
+    table = fs.simulate.animal_model(individuals, 2, G=[additive], residual=other, seed=seed)
+    rng, (chance, rate) = np.random.default_rng([seed, 1]), annual(table["trait1"] - 10)
+    table["fecund"] = rng.binomial(1, chance)
+    above_zero = stats.poisson.ppf(rng.uniform(np.exp(-rate), 1), rate)
+    table["fruit"] = table["fecund"] * above_zero
+    chance, rate = annual(np.array([-1e-5, 1e-5]))
+    slope = np.diff(chance * rate / -np.expm1(-rate)).item() / 2e-5
+    rows = Rows(fs.aster(table, POISSON, "(1 | id)", related={"id": table}))
+    return {"additive variance": rows.interval("additive_variance", "fruit", additive * slope**2)}
 
 
 def study(individuals, life, seed):
@@ -54,43 +87,32 @@ def true_beta(life):
     return fs.gradients(study(2_000_000, life, 0), life, ["z1", "z2"], errors="hc3").beta["z1"]
 
 
-def gradient(seed, errors, life):
-    kind = "aster_fixed_traits" if errors == "classical" else None
-    result = fs.gradients(study(300, life, seed + 1), life, ["z1", "z2"], errors=kind)
-    return holds(result, "beta", "z1", true_beta(life))
+def gradient(seed, life, classical=False):
+    errors = "aster_fixed_traits" if classical else None
+    result = fs.gradients(study(300, life, seed + 1), life, ["z1", "z2"], errors=errors)
+    return {"beta": Rows(result).interval("beta", "z1", true_beta(life))}
 
 
-def rejects(seed, errors, small, large, **design):
-    table = fs.simulate.aster(slope=[0.3, 0], curvature=[-0.1, 0], seed=seed, **design)
-    fits = (fs.aster(table, design["life"], f"z1 + I(z1^2){terms}") for terms in (small, large))
-    return fs.compare(*fits).tests["model 2"].p_value <= 0.05
-
-
-WITH_CLASSICAL = {
-    "aster coefficient, size estimated, n = 150": partial(
-        fixed, individuals=150, quantity="coefficient"
+BOTH = {"classical": True, "quick": True}
+STUDIES = [
+    Study("Aster: n = 150", partial(fixed, individuals=150), **BOTH),
+    Study(
+        "Aster: zero-heavy, n = 600",
+        partial(fixed, individuals=600, means={"fecund": 0.4}),
+        quick=True,
     ),
-    "aster errors of beta, n = 300": partial(gradient, life=ANNUAL),
-    "aster errors of beta through a subsample, n = 300": partial(gradient, life=SAMPLED),
-}
-COVERAGE = WITH_CLASSICAL | {
-    "aster size, n = 600": partial(fixed, individuals=600, quantity="size"),
-    "aster mean fitness, n = 150": partial(fixed, individuals=150, quantity="mean_fitness"),
-    "aster additive variance, 20 sires, shared with dams": partial(
-        half_sibs, life=POISSON, sires=20, shared=True
+    Study("Aster: gradients, n = 300", partial(gradient, life=ANNUAL), **BOTH),
+    Study("Aster: gradients through a subsample", partial(gradient, life=SAMPLED), **BOTH),
+    Study("Aster: 30 equal sires", equal_sires, quick=True),
+    Study(
+        "Aster: 20 sires, one variance with dams",
+        partial(half_sibs, life=POISSON, sires=20, shared=True),
+        quick=True,
     ),
-    "aster additive variance, 40 sires, negative binomial": partial(
-        half_sibs, life=ANNUAL, sires=40, shared=False
+    Study(
+        "Aster: 40 sires, negative binomial",
+        partial(half_sibs, life=ANNUAL, sires=40, shared=False),
     ),
-}
-FALSE_POSITIVES = {
-    "aster: a trait affects fitness, n = 150": partial(
-        rejects, small="", large=" + z2", individuals=150, life=ANNUAL, block_effect=0
-    ),
-    "aster: sires differ, 30 sires": partial(
-        rejects, small="", large=" + (1 | sire)", life=POISSON, sires=30, block_effect=0
-    ),
-}
-# Maximum likelihood overstates a size when there are few rows for each coefficient.
-KNOWN_SHORT = {"aster size, n = 150": partial(fixed, individuals=150, quantity="size")}
-NO_CLASSICAL = [*(COVERAGE | KNOWN_SHORT | FALSE_POSITIVES).values()][len(WITH_CLASSICAL) :]
+    Study("Aster: a pedigree of 400", relatives),
+    Study("Aster: a pedigree, with effects not inherited", partial(relatives, other=0.015)),
+]

@@ -1,42 +1,142 @@
-"""How often do the default intervals cover a known truth, and the tests reject a true null?
+"""Do the default intervals cover a known truth, and the default tests hold their size?
 
-    python validation/calibration.py [STUDIES] [WORDS THAT A ROW MUST START WITH]
-
-Each module of studies may have COVERAGE and FALSE_POSITIVES, of which the tests run a slice; SLOW_
-ones, which they leave out; and KNOWN_SHORT and KNOWN_LONG intervals.
+Prints the tables of docs/validation.md, and exits with 1 if any cell misses its aim.
 """
 
+import argparse
+import re
 import sys
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from cells import Interval, Null
 from joblib import Parallel, delayed
 
-MODULES = [import_module(path.stem) for path in sorted(Path(__file__).parent.glob("*_studies.py"))]
+from fitscape import FitscapeError
+
+STUDIES = [
+    study
+    for path in sorted(Path(__file__).parent.glob("*_studies.py"))
+    for study in import_module(path.stem).STUDIES
+]
+COVER, REJECT, MOST_FAILED = (0.92, 0.98), (0, 0.075), 0.001
+ENOUGH, CLASSICAL, BATCH = 1000, 400, 100
+COLUMNS = ["seed", "cell", *Interval._fields, *Null._fields, "error"]
 
 
-def studies(*kinds):
-    found = (getattr(module, kind, {}) for module in MODULES for kind in kinds)
-    return {name: study for own in found for name, study in own.items()}
+def replicate(study, seed, **method):
+    try:
+        cells = study.run(seed, **method)
+    except FitscapeError as error:
+        return [{"seed": seed, "error": str(error)}]
+    return [{"seed": seed, "cell": name, **cell._asdict()} for name, cell in cells.items()]
 
 
-def rate(study, count, errors="jackknife", n_jobs=1):
-    return np.mean(Parallel(n_jobs)(delayed(study)(seed, errors=errors) for seed in range(count)))
+def simulated(study, seeds, n_jobs=1, **method):
+    """A row for each cell of each replicate, or one for its error."""
+    found = Parallel(n_jobs)(delayed(replicate)(study, seed, **method) for seed in seeds)
+    return pd.DataFrame([row for rows in found for row in rows], columns=COLUMNS)
 
 
-def main(count=2000, start=""):
-    no_classical = [study for module in MODULES for study in getattr(module, "NO_CLASSICAL", ())]
-    for title, kinds in (
-        ("95% interval covers", ("COVERAGE", "SLOW_COVERAGE", "KNOWN_SHORT", "KNOWN_LONG")),
-        ("5% test rejects", ("FALSE_POSITIVES", "SLOW_FALSE_POSITIVES")),
-    ):
-        print(f"\n| {title} | default | classical |\n|---|--:|--:|")
-        for name, study in studies(*kinds).items():
-            if name.startswith(start):
-                old = "" if study in no_classical else f"{rate(study, count, 'classical', -1):.1%}"
-                print(f"| {name} | {rate(study, count, n_jobs=-1):.1%} | {old} |", flush=True)
+def resumed(study, seeds, folder, n_jobs, **method):
+    """The same, but for what the folder already holds."""
+    if folder is None:
+        return simulated(study, seeds, n_jobs, **method)
+    path = folder / (re.sub(r"\W+", "-", " ".join([study.name, *method])) + ".csv")
+    left = sorted(set(seeds) - set(pd.read_csv(path)["seed"] if path.exists() else ()))
+    for start in range(0, len(left), BATCH):
+        batch = simulated(study, left[start : start + BATCH], n_jobs, **method)
+        batch.to_csv(path, mode="a", header=not path.exists(), index=False)
+    rows = pd.read_csv(path)
+    return rows[rows["seed"].isin(seeds)]
+
+
+def measured(rows):
+    """By cell. A replicate fails if it is refused, or gives the cell no interval or p-value."""
+    count, found = rows["seed"].nunique(), {}
+    for name, own in rows.groupby("cell", sort=False):
+        if is_test := own["truth"].isna().all():
+            hits = own["p_value"].dropna() <= 0.05
+        else:
+            own = own.dropna(subset=["lower", "upper"])
+            hits = (own["lower"] <= own["truth"]) & (own["truth"] <= own["upper"])
+        found[name] = {
+            "is_test": is_test,
+            "count": count,
+            "rate": hits.mean(),
+            "truth": own["truth"].mean(),
+            "bias": (own["estimate"] - own["truth"]).mean(),
+            "failed": 1 - len(hits) / count,
+        }
+    return found or {"every fit": {"is_test": True, "count": count, "rate": np.nan, "failed": 1}}
+
+
+def verdict(cell, limit=None):
+    least, most = REJECT if cell["is_test"] else COVER
+    if cell["failed"] >= MOST_FAILED - 1e-12:
+        return "MISS"
+    if least <= cell["rate"] <= most:
+        return "ok" if cell["count"] >= ENOUGH else "ok, few"
+    admitted = limit is not None and min(least, limit) <= cell["rate"] <= max(most, limit)
+    return "limit" if admitted else "MISS"
+
+
+def signed(bias, truth):
+    """To two figures of the truth."""
+    decimals = max(1 - int(np.floor(np.log10(abs(truth) or 0.01))), 0) + (abs(truth) >= 0.1)
+    bias = round(bias, decimals) + 0.0
+    return f"{truth:.{decimals}f}", f"{bias:+.{decimals}f}" if np.isfinite(bias) else "infinite"
+
+
+def lines(study, cells, classical):
+    yield f"| **{study.name}** ({next(iter(cells.values()))['count']:,}) |" + " |" * 7
+    for name, cell in cells.items():
+        rate, old = f"{cell['rate']:.1%}", classical.get(name)
+        figures = ["", "", "", rate]
+        if not cell["is_test"]:
+            figures = [*signed(cell["bias"], cell["truth"]), rate, ""]
+        failed = f"{cell['failed']:.2%}" if cell["failed"] else "0"
+        rest = [failed, verdict(cell, study.limits.get(name)), f"{old['rate']:.0%}" if old else ""]
+        yield f"| {' | '.join([name, *figures, *rest])} |".replace("| -", "| −").replace(
+            "  |", " |"
+        )
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("starts", nargs="*", help="run only the studies whose names start so")
+    parser.add_argument("--count", type=int, help="replicates, in place of each study's own")
+    parser.add_argument("--seed", type=int, default=0, help="the first replicate's")
+    parser.add_argument("--keep", type=Path, help="a folder to save replicates in, and resume from")
+    parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one a core")
+    asked = parser.parse_args(arguments)
+    starts = tuple(start.lower() for start in asked.starts or [""])
+    if not (chosen := [study for study in STUDIES if study.name.lower().startswith(starts)]):
+        parser.error("no study's name starts so")
+    if asked.keep:
+        asked.keep.mkdir(parents=True, exist_ok=True)
+
+    print("| Study (replicates) | Truth | Bias | Covers | Rejects | Failed | Verdict | Classical |")
+    print("|---|--:|--:|--:|--:|--:|---|--:|")
+    verdicts = []
+    for study in chosen:
+        seeds, old = range(asked.seed, asked.seed + (asked.count or study.count)), {}
+        cells = measured(resumed(study, seeds, asked.keep, asked.jobs))
+        if study.classical:
+            old = measured(
+                resumed(study, seeds[:CLASSICAL], asked.keep, asked.jobs, classical=True)
+            )
+        print(*lines(study, cells, old), sep="\n", flush=True)
+        verdicts += [verdict(cell, study.limits.get(name)) for name, cell in cells.items()]
+    misses, limits = verdicts.count("MISS"), verdicts.count("limit")
+    print(
+        f"\nCells: {len(verdicts)}. Within the aim: {len(verdicts) - misses - limits}. "
+        f"Known limits: {limits}. Misses: {misses}."
+    )
+    return int(misses > 0)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:2]), *sys.argv[2:])
+    sys.exit(main())

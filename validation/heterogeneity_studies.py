@@ -3,9 +3,10 @@
 "Classical" is the likelihood-ratio test of Reynolds et al. (2016) for the middle step.
 """
 
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
+from cells import Interval, Null, Rows, Study
 from scipy.special import expit
 
 import fitscape as fs
@@ -34,12 +35,18 @@ def equal_shapes(seed, groups, kind):
     elif kind == "zeros":
         alive = rng.binomial(1, rng.uniform(0.1, 0.9, groups)[g])
         table["fitness"] = alive * rng.poisson(10 * np.exp(peak))
-    elif kind in ("families", "plots"):
+    elif kind == "dispersion":
+        size = np.geomspace(0.3, 10, groups)[g]
+        mean = rng.uniform(2, 6, groups)[g] * np.exp(peak - 1)
+        table["fitness"] = rng.poisson(mean * rng.gamma(size, 1 / size))
+    elif kind in ("families", "plots", "plots of counts"):
         size = 10 if kind == "families" else 60
         table["dam"] = dam = table.groupby([g, np.arange(n) // size]).ngroup()
         table["trait"] = 0.7 * table["trait"] + 0.7 * rng.normal(size=n)[dam]
         shared = 0.6 * rng.normal(size=groups)[g] + 0.8 * rng.normal(size=n)[dam]
-        table["fitness"] = rng.binomial(1, expit(1 - (table["trait"] - 0.5) ** 2 / 4.5 + shared))
+        eta = 1 - (table["trait"] - 0.5) ** 2 / 4.5 + shared
+        counts = kind == "plots of counts"
+        table["fitness"] = rng.poisson(np.exp(eta)) if counts else rng.binomial(1, expit(eta))
         options["random"] = "dam"
     elif kind == "life":
         table["alive"] = table["fitness"] = rng.binomial(1, rng.uniform(0.5, 1, groups)[g] * 0.9)
@@ -56,77 +63,64 @@ def headline(table, fitness, trait, random=None):
     return Setting.of(table, request, None, (6, 2, 7)).differences({})
 
 
-def shape(seed, errors, groups, kind="logit"):
+def shape(seed, groups=5, kind="logit", classical=False):
     table, options = equal_shapes(seed, groups, kind)
-    if errors == "classical":
+    if classical:
         result = fs.heterogeneity(table, group="group", **options, **QUICK)
-        return result.variances.set_index("term").loc["window 4", "p_chi_square"] < 0.05
-    return headline(table, **options).shape.p_value < 0.05
+        p = result.variances.set_index("term").loc["window 4", "p_chi_square"]
+    else:
+        p = headline(table, **options).shape.p_value
+    return {"shapes differ": Null(p)}
 
 
-def level(seed, errors):
-    table = fs.simulate.heterogeneity(5, 100, level_sd=0, optimum_sd=0, seed=seed)
-    return headline(table, "fitness", "trait").level.p_value < 0.05
+def equal_groups(seed):
+    """Small groups that are alike in everything, with a skewed trait and zero-heavy counts."""
+    rng = np.random.default_rng(seed)
+    table = fs.simulate.heterogeneity(5, 40, seed=seed).assign(trait=rng.gamma(3, size=200))
+    table["fitness"] = rng.poisson((1 + table["trait"] / 2) * rng.gamma(0.3, 1 / 0.3, 200))
+    found = headline(table, "fitness", "trait")
+    return {"levels differ": Null(found.level.p_value), "shapes differ": Null(found.shape.p_value)}
 
 
-def environment(seed, errors):
-    table = fs.simulate.heterogeneity(8, 80, seed=seed)
-    table["rain"] = np.repeat(np.random.default_rng([seed, 1]).normal(size=8), 80)
-    result = fs.heterogeneity(table, "fitness", "trait", "group", environment="rain", **QUICK)
-    return result.tidy().query("quantity == 'environment'")["p_value"].item() < 0.05
-
-
-@cache
 def moving(seed):
-    """Whether each interval holds its truth."""
     table = fs.simulate.heterogeneity(12, 60, family="poisson", seed=seed)
-    result = fs.heterogeneity(table, "fitness", "trait", "group", family="poisson", **QUICK)
-    found, first = result.tidy(), table["trait"][:60]
-    away = table.attrs["truth"]["optima"][0] - first
+    table["rain"] = np.repeat(np.random.default_rng([seed, 1]).normal(size=12), 60)
+    result = fs.heterogeneity(
+        table, "fitness", "trait", "group", family="poisson", environment="rain", **QUICK
+    )
+    rows, own = Rows(result), Rows(result, "G01")
+    away = table.attrs["truth"]["optima"][0] - table["trait"][:60]
     slope = np.average(away / 1.5**2, weights=np.exp(-(away**2) / 4.5)) * table["trait"].std()
-    peak = found[found["quantity"] == "optimum"]
-    rows = [(term, peak[peak["term"] == term], truth) for term, truth in PEAK.items()]
-    rows.append(("beta", found.query("quantity == 'beta'").head(1), slope))
-    return {k: len(row) and row["lower"].item() <= x <= row["upper"].item() for k, row, x in rows}
+    beta = own.interval("beta", "trait", slope)
+    # A curve that is too vague to give a gradient rules none out.
+    vague = Interval(np.nan, -np.inf, np.inf, slope)
+    return {
+        "a group's beta": vague if np.isnan(beta.estimate) else beta,
+        **{f"the optimum's {k}": rows.interval("optimum", k, truth) for k, truth in PEAK.items()},
+        "selection tracks the environment": rows.null("environment", "trait"),
+    }
 
 
-def holds(seed, errors, term):
-    return moving(seed)[term]
-
-
-WITH_CLASSICAL = {
-    "heterogeneity: shape, survival, 5 groups": partial(shape, groups=5),
-    "heterogeneity: shape, survival, 11 groups": partial(shape, groups=11),
-}
-_KINDS = {
-    f"heterogeneity: shape, {words}, 5 groups": partial(shape, groups=5, kind=kind)
-    for words, kind in (
-        ("counts, many of them zero", "zeros"),
-        ("20 plots within", "plots"),
-        ("mortality blind to the trait", "proportional"),
-        ("counts", "negative_binomial"),
-        ("amounts", "gaussian"),
-        ("families within", "families"),
-        ("a life history", "life"),
-        ("two traits", "two traits"),
-    )
-}
-FALSE_POSITIVES = WITH_CLASSICAL | dict(list(_KINDS.items())[:2])
-SLOW_FALSE_POSITIVES = dict(list(_KINDS.items())[2:]) | {
-    "heterogeneity: level, 5 groups": level,
-    "heterogeneity: environment, 8 groups": environment,
-}
-SLOW_COVERAGE = {
-    f"heterogeneity: {words}, 12 groups": partial(holds, term=term)
-    for term, words in (
-        ("beta", "a group's beta"),
-        ("mean", "mean optimum"),
-        ("sd", "its SD"),
-        ("width", "width"),
-    )
-}
-NO_CLASSICAL = [
-    study
-    for name, study in (FALSE_POSITIVES | SLOW_FALSE_POSITIVES | SLOW_COVERAGE).items()
-    if name not in WITH_CLASSICAL
+STUDIES = [
+    Study("Heterogeneity: a moving optimum, 12 groups of 60", moving),
+    Study("Heterogeneity: 5 groups of 40, a skewed trait, zero-heavy counts", equal_groups),
+    Study("Heterogeneity: survival, 5 groups", shape, classical=True, quick=True),
+    Study("Heterogeneity: survival, 11 groups", partial(shape, groups=11), quick=True),
+    *(
+        Study(
+            f"Heterogeneity: {words}", partial(shape, kind=kind), quick=kind in ("zeros", "plots")
+        )
+        for words, kind in (
+            ("mortality blind to the trait", "proportional"),
+            ("counts", "negative_binomial"),
+            ("zero-heavy counts", "zeros"),
+            ("counts of unequal dispersion", "dispersion"),
+            ("amounts", "gaussian"),
+            ("a life history", "life"),
+            ("two traits", "two traits"),
+            ("survival in 120 families", "families"),
+            ("survival in 20 plots", "plots"),
+            ("counts in 20 plots", "plots of counts"),
+        )
+    ),
 ]

@@ -1,26 +1,38 @@
-"""Studies of selection. Each returns whether an interval covered, or a test rejected."""
+"""Gradients and episodes. "Classical" is least squares without clusters, or shuffled fitness."""
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
+from cells import Null, Rows, Study
 
 import fitscape as fs
 
 THREE = ["trait1", "trait2", "trait3"]
 
 
-def covered(result, quantity, truth):
-    table = result.tidy()
-    rows = table[(table["quantity"] == quantity) & table["group"].isna()][: len(truth)]
-    return np.mean((rows["lower"] <= truth) & (truth <= rows["upper"]))
+def analysed(table, classical, traits=THREE, cluster=None, **options):
+    options |= {"errors": "classical"} if classical else {"cluster": cluster}
+    return fs.gradients(table, "fitness", traits, **options)
 
 
-def normal_traits(seed, n, quantity, errors, **study):
-    table = fs.simulate.gradients(n, seed=seed, **study)
-    truth = np.array(table.attrs["truth"][quantity])
-    truth = np.diag(truth) if quantity == "gamma" else truth
-    return covered(fs.gradients(table, "fitness", THREE, errors=errors), quantity, truth)
+def of_gradients(rows, truth):
+    return {
+        "differential": rows.interval("differential", "trait1", truth["differential"][0]),
+        "beta": rows.interval("beta", "trait1", truth["beta"][0]),
+        "beta of a neutral trait": rows.interval("beta", "trait3", truth["beta"][2]),
+        "gamma": rows.interval("gamma", "trait1:trait1", truth["gamma"][0][0]),
+        "correlational gamma": rows.interval("gamma", "trait1:trait2", truth["gamma"][0][1]),
+    }
+
+
+def normal_traits(seed, n, classical=False, **design):
+    table = fs.simulate.gradients(n, seed=seed, **design)
+    rows, truth = Rows(analysed(table, classical)), table.attrs["truth"]
+    cells = of_gradients(rows, truth)
+    if design.get("fitness") == "survival":
+        cells["opportunity"] = rows.interval("opportunity", "fitness", 1)
+    return cells
 
 
 def skewed_study(rng, n, slope=0.3, level=3.0):
@@ -33,104 +45,120 @@ def skewed_study(rng, n, slope=0.3, level=3.0):
     return pd.DataFrame(x, columns=THREE).assign(fitness=seeds)
 
 
-def skewed_traits(seed, n, errors):
-    table = skewed_study(np.random.default_rng(seed), n)
-    return covered(fs.gradients(table, "fitness", THREE, errors=errors), "beta", [0.3, 0, 0])
+def skewed_traits(seed, n, classical=False):
+    result = analysed(skewed_study(np.random.default_rng(seed), n), classical)
+    rows = Rows(result)
+    axes = result.canonical(199, shuffle="fitness" if classical else None).table["p_value"]
+    truth = {"differential": [0.3], "beta": [0.3, 0, 0], "gamma": np.zeros((3, 3))}
+    return of_gradients(rows, truth) | {
+        "any gamma": rows.null("test", "nonlinear"),
+        "the first canonical axis": Null(axes.iloc[0]),
+        "the last canonical axis": Null(axes.iloc[-1]),
+    }
 
 
-def families(seed, errors):
+def steep_study(rng, n):
+    """A skewed trait, with counts that rise by half for each SD."""
+    x = rng.gamma(2, size=(n, 3)) + rng.gamma(1, size=(n, 1))
+    return pd.DataFrame(x, columns=THREE).assign(fitness=rng.poisson(np.exp(0.25 * x[:, 0])))
+
+
+@cache
+def steep_truth():
+    """That of a population so large that it has no error to speak of."""
+    table = steep_study(np.random.default_rng(0), 2_000_000)
+    found = fs.gradients(table, "fitness", THREE, errors="classical")
+    figures = {"differential": found.differentials, "beta": found.beta, "gamma": found.gamma}
+    return {name: own.to_numpy() for name, own in figures.items()}
+
+
+def strong_selection(seed, n, classical=False):
+    table = steep_study(np.random.default_rng(seed + 1), n)
+    return of_gradients(Rows(analysed(table, classical)), steep_truth())
+
+
+def families(seed, classical=False):
     """Relatives resemble each other in the trait and, for other reasons, in fitness."""
     rng = np.random.default_rng(seed)
     family = np.repeat(np.arange(30), rng.integers(2, 12, 30))
     x = rng.normal(size=30)[family] + rng.normal(size=len(family))
     seeds = rng.poisson(np.exp(1 + 0.15 * x + 0.5 * rng.normal(size=30)[family]))
-    table = pd.DataFrame({"x": x, "seeds": seeds, "family": family})
-    cluster = None if errors == "classical" else "family"
-    result = fs.gradients(table, "seeds", "x", cluster=cluster, errors=errors)
-    return covered(result, "beta", [0.15 * np.sqrt(2)])
+    table = pd.DataFrame({"x": x, "fitness": seeds, "family": family})
+    rows = Rows(analysed(table, classical, "x", "family"))
+    return {"beta": rows.interval("beta", "x", 0.15 * np.sqrt(2))}
 
 
-def plots_within_sites(seed, errors):
+def plots_within_sites(seed, classical=False):
     rng = np.random.default_rng(seed)
     plot = np.repeat(np.arange(30), 10)
     x = 0.5 * rng.normal(size=30)[plot] + rng.normal(size=300)
     seeds = rng.poisson(np.exp(1 + 0.3 * rng.normal(size=30)[plot]))
-    table = pd.DataFrame({"x": x, "seeds": seeds, "plot": plot, "site": plot // 3})
-    cluster = None if errors == "classical" else "plot"
-    result = fs.gradients(
-        table, "seeds", "x", by="site", cluster=cluster, gamma=False, errors=errors
-    )
-    return covered(result, "beta", [0])
+    table = pd.DataFrame({"x": x, "fitness": seeds, "plot": plot, "site": plot // 3})
+    rows = Rows(analysed(table, classical, "x", "plot", by="site", gamma=False))
+    return {"common beta": rows.interval("beta", "x", 0)}
 
 
-def components(seed, n, errors):
+def components(seed, classical=False):
     cluster = np.repeat([0, 1, 2], [5, 3, 2])
     P = np.where(cluster[:, None] == cluster, 0.7, 0.15) + 0.3 * np.eye(10)
-    beta = np.array([0.2, 0, 0.1, 0, -0.1, -0.2, 0, 0, 0.15, 0])
     E = np.linalg.eigh(P)[1][:, -3:]
-    table = fs.simulate.gradients(n, beta=beta, correlation=P, mean_fitness=8, seed=seed)
-    result = fs.gradients(
-        table, "fitness", "trait1..trait10", components=3, gamma=False, errors=errors
-    )
-    return covered(result, "beta", E @ E.T @ beta)
+    beta = E @ E.T @ [0.2, 0, 0.1, 0, -0.1, -0.2, 0, 0, 0.15, 0]
+    table = fs.simulate.gradients(60, beta=beta, correlation=P, mean_fitness=8, seed=seed)
+    rows = Rows(analysed(table, classical, "trait1..trait10", components=3, gamma=False))
+    return {
+        "beta, among 5 correlated traits": rows.interval("beta", "trait1", beta[0]),
+        "beta, among 2": rows.interval("beta", "trait9", beta[8]),
+        "selection on the dropped components": rows.null("test", "dropped_components"),
+    }
 
 
-def episodes(seed, errors):
-    table = fs.simulate.episodes(150, seed=seed)
-    result = fs.episodes(table, ["survived", "mates", "eggs_per_mate"], THREE[:2], errors=errors)
-    return covered(result, "beta", np.ravel(table.attrs["truth"]["beta"]))
+def episodes(seed, n):
+    table, names = fs.simulate.episodes(n, seed=seed), ["survived", "mates", "eggs_per_mate"]
+    rows, beta = Rows(fs.episodes(table, names, THREE[:2])), np.array(table.attrs["truth"]["beta"])
+    shares = zip([*names, "total"], [*beta[:, 0], beta[:, 0].sum()], strict=True)
+    return {f"beta: {k}": rows.interval("beta", f"{k}:trait1", truth) for k, truth in shares}
 
 
-def groups_with_unequal_survival(seed, errors):
+def compared(groups, classical):
+    table = pd.concat([own.assign(group=g) for g, own in enumerate(groups)])
+    result = analysed(table, classical, by="group", gamma=False)
+    return {"the groups differ": Null(result.tests["groups_differ"].p_value)}
+
+
+def unequal_survival(seed, classical=False):
+    design = {"beta": [0.15, 0, 0], "fitness": "survival"}
     groups = [
-        fs.simulate.gradients(
-            n, beta=[0.15, 0, 0], fitness="survival", mean_fitness=mean, seed=2 * seed + g
-        ).assign(group=g)
+        fs.simulate.gradients(n, mean_fitness=mean, seed=2 * seed + g, **design)
         for g, (n, mean) in enumerate([(40, 0.3), (80, 0.75)])
     ]
-    result = fs.gradients(
-        pd.concat(groups), "fitness", THREE, by="group", gamma=False, errors=errors
-    )
-    return result.tests["groups_differ"].p_value <= 0.05
+    return compared(groups, classical)
 
 
-def groups_with_skewed_traits(seed, errors):
+def skewed_groups(seed, classical=False):
     rng = np.random.default_rng(seed)
-    groups = [skewed_study(rng, 40 + 10 * g, level=1 + g).assign(group=g) for g in range(8)]
-    result = fs.gradients(
-        pd.concat(groups), "fitness", THREE, by="group", gamma=False, errors=errors
-    )
-    return result.tests["groups_differ"].p_value <= 0.05
+    return compared([skewed_study(rng, 40 + 10 * g, level=1 + g) for g in range(8)], classical)
 
 
-def curvature(seed, n, errors):
-    result = fs.gradients(
-        skewed_study(np.random.default_rng(seed), n), "fitness", THREE, errors=errors
-    )
-    return result.tests["nonlinear"].p_value <= 0.05
+def cheap(name, run, count=4000, **more):
+    return Study(f"Gradients: {name}", run, count, classical=True, **more)
 
 
-def canonical_axes(seed, n, errors):
-    result = fs.gradients(skewed_study(np.random.default_rng(seed), n), "fitness", THREE)
-    axes = result.canonical(199, shuffle="fitness" if errors == "classical" else None)
-    return np.mean(axes.table["p_value"].iloc[[0, -1]] <= 0.05)
-
-
-COVERAGE = {
-    "beta, survival, n = 50": partial(normal_traits, n=50, quantity="beta", fitness="survival"),
-    "beta, counts, n = 200": partial(normal_traits, n=200, quantity="beta", overdispersion=0.5),
-    "gamma, counts, n = 200": partial(normal_traits, n=200, quantity="gamma", gamma=[-0.3, 0, 0.1]),
-    "beta, skewed traits, zero-heavy counts, n = 200": partial(skewed_traits, n=200),
-    "beta, 30 families as clusters": families,
-    "common beta, 10 sites of 3 plots as clusters": plots_within_sites,
-    "beta on 3 of 10 components, n = 60": partial(components, n=60),
-    "shares of 3 episodes, n = 150": episodes,
-}
-FALSE_POSITIVES = {
-    "2 groups differ; survival of 30% and 75%": groups_with_unequal_survival,
-    "8 groups differ; skewed traits, zero-heavy counts": groups_with_skewed_traits,
-    "gamma is not zero; likewise, n = 60": partial(curvature, n=60),
-    "gamma is not zero; likewise, n = 300": partial(curvature, n=300),
-    "an outer canonical axis; likewise, n = 300": partial(canonical_axes, n=300),
-}
-NO_CLASSICAL = (episodes,)
+SKEWED = "skewed traits, zero-heavy counts"
+STUDIES = [
+    cheap("survival, n = 50", partial(normal_traits, n=50, fitness="survival"), quick=True),
+    cheap(
+        "counts, n = 200",
+        partial(normal_traits, n=200, gamma=[-0.3, 0, 0.1], overdispersion=0.5),
+        quick=True,
+    ),
+    cheap(f"{SKEWED}, n = 60", partial(skewed_traits, n=60), 2000, quick=True),
+    cheap(f"{SKEWED}, n = 300", partial(skewed_traits, n=300), 2000, quick=True),
+    cheap("strong selection on a skewed trait, n = 200", partial(strong_selection, n=200), 2000),
+    cheap("30 families as clusters", families, quick=True),
+    cheap("10 sites of 3 plots as clusters", plots_within_sites, 1000, quick=True),
+    cheap("3 components of 10 traits, n = 60", components, 1000, quick=True),
+    cheap("2 groups with survival of 30% and 75%", unequal_survival, 2000, quick=True),
+    cheap(f"8 groups, {SKEWED}", skewed_groups, 1000, quick=True),
+    Study("Episodes: n = 60", partial(episodes, n=60), 2000),
+    Study("Episodes: n = 150", partial(episodes, n=150), 2000, quick=True),
+]

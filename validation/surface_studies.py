@@ -2,7 +2,7 @@
 
 from functools import partial
 
-import numpy as np
+from cells import Null, Rows, Study
 
 import fitscape as fs
 
@@ -12,22 +12,21 @@ COUNTS = ONE_PEAK | {"heights": [6], "floor": 0.5, "family": "negative_binomial"
 AMOUNTS = ONE_PEAK | {"heights": [3], "floor": 1, "family": "gaussian", "sd": 0.4}
 
 
-def gradient(seed, errors, individuals, quantity, **study):
-    table = fs.simulate.surface(individuals, seed=seed, **study)
-    found = (
-        fs.surface(table, "fitness", TRAITS)
-        .gradients(errors="delta" if errors == "classical" else "full")
-        .tidy()
-        .query(f"quantity == '{quantity}'")
-    )
-    truth = np.ravel(table.attrs["truth"][quantity])[0]
-    return found["lower"].iloc[0] <= truth <= found["upper"].iloc[0]
+def gradients(seed, individuals=300, classical=False, **design):
+    table = fs.simulate.surface(individuals, seed=seed, **design)
+    found = fs.surface(table, "fitness", TRAITS).gradients(errors="delta" if classical else "full")
+    rows, truth = Rows(found), table.attrs["truth"]
+    return {
+        "beta": rows.interval("beta", "trait1", truth["beta"][0]),
+        "gamma": rows.interval("gamma", "trait1:trait1", truth["gamma"][0][0]),
+        "correlational gamma": rows.interval("gamma", "trait1:trait2", truth["gamma"][0][1]),
+    }
 
 
-def peak(seed, errors):
+def peak(seed):
     table = fs.simulate.surface(600, seed=seed, **ONE_PEAK)
-    found = fs.surface(table, "fitness", TRAITS, "quadratic").optimum().tidy().iloc[1]
-    return found["lower"] <= 0 <= found["upper"]
+    rows = Rows(fs.surface(table, "fitness", TRAITS, "quadratic").optimum())
+    return {"the peak": rows.interval("peak", "trait2", 0)}
 
 
 def noise(seed, individuals, traits):
@@ -36,40 +35,23 @@ def noise(seed, individuals, traits):
     )
 
 
-def false_peak(seed, errors):
-    return fs.surface(noise(seed, 300, 1), "fitness", "trait1").optimum().clear
+def false_peak(seed):
+    found = fs.surface(noise(seed, 300, 1), "fitness", "trait1").optimum()
+    return {"a clear peak or pit": Null.claimed(found.clear)}
 
 
-def false_ridge(seed, errors):
+def false_ridge(seed):
     fit = fs.surface(noise(seed, 200, 4), "fitness", "trait1..trait4", "pursuit")
-    return not any("the ridge is straight" in note for note in fit.notes)
+    return {"a bent ridge": Null.claimed(all("ridge is straight" not in n for n in fit.notes))}
 
 
-COVERAGE = {
-    "surface beta, survival, n = 300": partial(
-        gradient, individuals=300, quantity="beta", **ONE_PEAK
-    ),
-    "surface beta, counts, n = 300": partial(gradient, individuals=300, quantity="beta", **COUNTS),
-    "surface gamma, counts, n = 300": partial(
-        gradient, individuals=300, quantity="gamma", **COUNTS
-    ),
-    "surface beta, amounts, n = 300": partial(
-        gradient, individuals=300, quantity="beta", **AMOUNTS
-    ),
-    "surface optimum, quadratic, n = 600": peak,
-}
-# The penalty flattens the peak, so gamma lies too near zero: see docs/limits.md.
-KNOWN_SHORT = {
-    "surface gamma, survival, n = 300": partial(
-        gradient, individuals=300, quantity="gamma", **ONE_PEAK
-    ),
-}
-# Its interval is longer than it need be, as docs/validation.md says.
-KNOWN_LONG = {
-    "surface gamma, amounts, n = 300": partial(
-        gradient, individuals=300, quantity="gamma", **AMOUNTS
-    ),
-}
-FALSE_POSITIVES = {"surface: a clear peak or pit in noise, 1 trait": false_peak}
-SLOW_FALSE_POSITIVES = {"surface: a bent ridge in noise, 4 traits": false_ridge}
-NO_CLASSICAL = [peak, false_peak, false_ridge]
+BOTH = {"classical": True, "quick": True}
+STUDIES = [
+    Study("Surface: survival, n = 100", partial(gradients, individuals=100, **ONE_PEAK)),
+    Study("Surface: survival, n = 300", partial(gradients, **ONE_PEAK), **BOTH),
+    Study("Surface: zero-heavy counts, n = 300", partial(gradients, **COUNTS), **BOTH),
+    Study("Surface: amounts, n = 300", partial(gradients, **AMOUNTS), **BOTH),
+    Study("Surface: a quadratic, n = 600", peak, quick=True),
+    Study("Surface: noise, 1 trait", false_peak, quick=True),
+    Study("Surface: noise, pursuit of 4 traits", false_ridge),
+]
