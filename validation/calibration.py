@@ -112,8 +112,9 @@ def main(arguments=None):
     parser.add_argument("--keep", type=Path, help="a folder to save replicates in, and resume from")
     parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one a core")
     asked = parser.parse_args(arguments)
-    starts = tuple(start.lower() for start in asked.starts or [""])
-    if not (chosen := [study for study in STUDIES if study.name.lower().startswith(starts)]):
+    starts = [start.lower() for start in asked.starts or [""]]
+    chosen = {s.name: s for start in starts for s in STUDIES if s.name.lower().startswith(start)}
+    if not chosen:
         parser.error("no study's name starts so")
     if asked.keep:
         asked.keep.mkdir(parents=True, exist_ok=True)
@@ -121,7 +122,7 @@ def main(arguments=None):
     print("| Study (replicates) | Truth | Bias | Covers | Rejects | Failed | Verdict | Classical |")
     print("|---|--:|--:|--:|--:|--:|---|--:|")
     verdicts = []
-    for study in chosen:
+    for study in chosen.values():
         seeds, old = range(asked.seed, asked.seed + (asked.count or study.count)), {}
         cells = measured(resumed(study, seeds, asked.keep, asked.jobs))
         if study.classical:

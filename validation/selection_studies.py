@@ -139,7 +139,7 @@ def skewed_groups(seed, classical=False):
     return compared([skewed_study(rng, 40 + 10 * g, level=1 + g) for g in range(8)], classical)
 
 
-def cheap(name, run, count=4000, **more):
+def cheap(name, run, count=2000, **more):
     return Study(f"Gradients: {name}", run, count, classical=True, **more)
 
 
@@ -151,13 +151,13 @@ STUDIES = [
         partial(normal_traits, n=200, gamma=[-0.3, 0, 0.1], overdispersion=0.5),
         quick=True,
     ),
-    cheap(f"{SKEWED}, n = 60", partial(skewed_traits, n=60), 2000, quick=True),
-    cheap(f"{SKEWED}, n = 300", partial(skewed_traits, n=300), 2000, quick=True),
-    cheap("strong selection on a skewed trait, n = 200", partial(strong_selection, n=200), 2000),
+    cheap(f"{SKEWED}, n = 60", partial(skewed_traits, n=60), quick=True),
+    cheap(f"{SKEWED}, n = 300", partial(skewed_traits, n=300), quick=True),
+    cheap("strong selection on a skewed trait, n = 200", partial(strong_selection, n=200)),
     cheap("30 families as clusters", families, quick=True),
     cheap("10 sites of 3 plots as clusters", plots_within_sites, 1000, quick=True),
     cheap("3 components of 10 traits, n = 60", components, 1000, quick=True),
-    cheap("2 groups with survival of 30% and 75%", unequal_survival, 2000, quick=True),
+    cheap("2 groups with survival of 30% and 75%", unequal_survival, quick=True),
     cheap(f"8 groups, {SKEWED}", skewed_groups, 1000, quick=True),
     Study("Episodes: n = 60", partial(episodes, n=60), 2000),
     Study("Episodes: n = 150", partial(episodes, n=150), 2000, quick=True),

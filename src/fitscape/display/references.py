@@ -61,6 +61,8 @@ _PAPERS = {
     "Econometrics 29:305–325.",
     "Marroig et al. 2012": "Marroig, G., D. A. R. Melo, and G. Garcia. 2012. Modularity, noise, "
     "and natural selection. Evolution 66:1506–1524.",
+    "Minka 2001": "Minka, T. P. 2001. Expectation propagation for approximate Bayesian inference. "
+    "Proceedings of the 17th Conference on Uncertainty in Artificial Intelligence, 362–369.",
     "Mitchell-Olds and Shaw 1987": "Mitchell-Olds, T., and R. G. Shaw. 1987. Regression analysis "
     "of natural selection: statistical inference and biological interpretation. Evolution "
     "41:1149–1161.",
@@ -117,6 +119,8 @@ _PAPERS = {
     "Wood 2011": "Wood, S. N. 2011. Fast stable restricted maximum likelihood and marginal "
     "likelihood estimation of semiparametric generalized linear models. Journal of the Royal "
     "Statistical Society B 73:3–36.",
+    "Wright 1934": "Wright, S. 1934. An analysis of variability in number of digits in an inbred "
+    "strain of guinea pigs. Genetics 19:506–536.",
 }
 
 

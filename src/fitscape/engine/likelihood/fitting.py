@@ -12,11 +12,14 @@ from fitscape.engine.likelihood.design import Design
 from fitscape.engine.likelihood.laplace import Laplace, Problem
 from fitscape.engine.likelihood.observations import Observations
 from fitscape.engine.likelihood.optimiser import Matrix, Region, maximise
+from fitscape.engine.likelihood.propagation import Propagated
 from fitscape.engine.likelihood.quadrature import Quadrature
 from fitscape.tables.errors import ConvergenceError
 
 NODES = (7, 11, 17, 25, 41, 65, 101)
 STABLE = 0.01
+PROPAGATION = 0
+"""In place of a number of nodes: expectation propagation."""
 _CLIFF = 1e5  # the variance of a spline that spans hundreds, on the scale of the link
 
 
@@ -27,7 +30,7 @@ class Optimum:
     nodes: int
 
     def near(self, parameters: Floats) -> Laplace:
-        return _evaluate(self.point.problem, parameters, self.point.eta, self.nodes)
+        return _evaluate(self.point.problem, parameters, self.point.eta, self.nodes, self.point)
 
 
 class Start(NamedTuple):
@@ -38,7 +41,11 @@ class Start(NamedTuple):
     """Keep theta and own as they are. Beta must then be found with the mode, as under REML."""
 
 
-def _evaluate(problem: Problem, parameters: Floats, eta: Floats, nodes: int) -> Laplace:
+def _evaluate(
+    problem: Problem, parameters: Floats, eta: Floats, nodes: int, like: Laplace | None = None
+) -> Laplace:
+    if nodes == PROPAGATION:
+        return Propagated(problem, parameters, eta, like)
     if nodes == 1:
         return Laplace(problem, parameters, eta)
     return Quadrature(problem, parameters, eta, nodes)
@@ -53,7 +60,7 @@ def _step(parameters: Floats, last: Laplace, nodes: int) -> Laplace:
     smoothing = last.theta[~last.design.covariance.is_entry]
     if not last.problem.observations.is_quadratic and smoothing.max(initial=0) > _CLIFF:
         raise ConvergenceError("The fit did not converge: its curve grows steeper without limit.")
-    return _evaluate(last.problem, parameters, last.eta, nodes)
+    return _evaluate(last.problem, parameters, last.eta, nodes, last)
 
 
 def _first_guess(problem: Problem, variances: Floats, eta: Floats) -> tuple[Floats, Floats]:

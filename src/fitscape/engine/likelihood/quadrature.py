@@ -15,7 +15,7 @@ from fitscape.engine.likelihood.laplace import Laplace, Problem
 
 
 @cache
-def _rule(nodes: int) -> tuple[Floats, Floats]:
+def rule(nodes: int) -> tuple[Floats, Floats]:
     z, weights = roots_hermitenorm(nodes)
     return z, np.log(weights / weights.sum()) + z**2 / 2
 
@@ -23,7 +23,7 @@ def _rule(nodes: int) -> tuple[Floats, Floats]:
 class Quadrature(Laplace):
     def __init__(self, problem: Problem, parameters: Floats, eta: Floats, nodes: int) -> None:
         super().__init__(problem, parameters, eta)
-        self.z, self.log_weights = _rule(nodes)
+        self.z, self.log_weights = rule(nodes)
         self.level, self.a = self.design.index[0].astype(np.intp), self.A[0]
         self.rows = self._rows(self.eta)
         self.s = 1 / np.sqrt(1 + self._by_level(self.a**2 * self.rows.w))

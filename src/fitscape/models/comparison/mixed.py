@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from fitscape._arrays import Floats
+from fitscape.engine.likelihood.fitting import PROPAGATION
 from fitscape.models.comparison.nesting import Nested, check_same_rows, random_zeros, spans
 from fitscape.models.mixed.analysis import allows_quadrature
 from fitscape.models.mixed.fit import Fit
@@ -78,12 +79,14 @@ def _on_one_approximation(named: dict[str, Mixed]) -> tuple[dict[str, Mixed], li
     if len(used) < 2:
         return named, []
     nodes = max(used) if all(allows_quadrature(fit.model) for fit in fits.values()) else 1
+    nodes = PROPAGATION if PROPAGATION in used else nodes
     again = {
         name: Mixed.of(Fit.of(fit.scaled, fit.y, restricted=False, nodes=nodes, start=fit.point))
         for name, fit in fits.items()
         if fit.optimum.nodes != nodes
     }
-    how = "Laplace's approximation" if nodes == 1 else f"{nodes} nodes of quadrature"
+    named_ways = {1: "Laplace's approximation", PROPAGATION: "expectation propagation"}
+    how = named_ways.get(nodes, f"{nodes} nodes of quadrature")
     return named | again, [
         f"So that all share one approximation, {quoted(again)} was refitted with {how}."
     ]

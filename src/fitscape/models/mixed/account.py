@@ -4,6 +4,7 @@ import numpy as np
 
 from fitscape.display.account import Account, figure
 from fitscape.display.tidy import Block, untested_grid
+from fitscape.engine.likelihood.fitting import PROPAGATION
 from fitscape.models.describing import clear_effects, coefficient_grid, fit_grid
 from fitscape.models.mixed.fit import Fit
 from fitscape.models.mixed.model import Model
@@ -32,9 +33,8 @@ def how_fitted(fit: Fit) -> str:
     if fit.model.family == "gaussian" or not fit.model.groupings:
         return "maximum likelihood"
     nodes = fit.optimum.nodes
-    return (
-        f"maximum likelihood ({'Laplace' if nodes == 1 else f'{nodes}-node adaptive quadrature'})"
-    )
+    named = {1: "Laplace", PROPAGATION: "expectation propagation"}
+    return f"maximum likelihood ({named.get(nodes, f'{nodes}-node adaptive quadrature')})"
 
 
 def subtitle(model: Model, how: str) -> str:

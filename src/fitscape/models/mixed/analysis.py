@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, overload
 
+from fitscape.engine.likelihood.fitting import PROPAGATION
 from fitscape.engine.replicates import DEFAULT_SEED, Runner
 from fitscape.models.mixed.cautions import FEW_TRIALS, trials_per_level
 from fitscape.models.mixed.fit import Fit
@@ -67,7 +68,8 @@ def mixed(  # type: ignore[misc]  # the overloads do not repeat every keyword
         The column of binomial trials; or write the response as cbind(successes, failures).
     quadrature
         Nodes of adaptive quadrature for one scalar random effect; 1 is Laplace's approximation.
-        By default, binomial data with few trials for each level get as many as they need.
+        By default, binomial data with few trials for each level get as many as they need;
+        among relatives, expectation propagation takes their place.
     where
         A condition on rows, such as "year < 2018".
     prior
@@ -128,6 +130,9 @@ def allows_quadrature(model: Model) -> bool:
 def _nodes(model: Model, quadrature: int | None) -> int | None:
     """None leaves the number to the fit."""
     if quadrature is None:
+        few = (trials_per_level(model, g) < FEW_TRIALS for g in model.groupings if g.related)
+        if model.family == "binomial" and any(few):
+            return PROPAGATION
         binomial = allows_quadrature(model) and model.family == "binomial"
         return None if binomial and trials_per_level(model, model.groupings[0]) < FEW_TRIALS else 1
     if whole("quadrature", quadrature, 1, MOST_NODES) > 1 and not allows_quadrature(model):

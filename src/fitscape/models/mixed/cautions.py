@@ -74,7 +74,7 @@ def _of_approximation(fit: Fit) -> list[str]:
             note += f" It has not settled: more nodes would change it by {fit.unsettled:.2g}."
         return [note]
     sparse = [g.name for g in model.groupings if trials_per_level(model, g) < 10]
-    if model.family == "binomial" and sparse:
+    if model.family == "binomial" and sparse and nodes == 1:
         return [
             f"With so few trials for each level of {quoted(dict.fromkeys(sparse))}, Laplace's "
             "approximation is rough, and tends to understate the variance."

@@ -52,7 +52,7 @@ class Mixed(Fitted):
 
     @property
     def quadrature(self) -> int:
-        """The number of nodes; 1 is Laplace's approximation."""
+        """The number of nodes; 1 is Laplace's approximation, and 0 expectation propagation."""
         return self._fit.optimum.nodes
 
     @property

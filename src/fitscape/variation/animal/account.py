@@ -1,5 +1,6 @@
 """An animal model in words, tables and figures."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ _MOST_SAID = 4
 _TITLES = {
     "heritability": "Heritability",
     "repeatability": "Repeatability",
+    "observed_heritability": "Heritability on the observed scale",
     "genetic_correlation": "Genetic correlations",
     "phenotypic_correlation": "Phenotypic correlations",
     "variance": "Variances",
@@ -33,7 +35,13 @@ def account(genetics: Genetics) -> Account:
     parts = [f"{records.y.shape[1]:,} records of {count:,} individuals"]
     parts.append(f"{records.related.source} of {len(records.related.levels):,}")
     parts += [f"from {records.origin.name}"] if records.origin else []
-    said = _said(blocks["heritability"], "The heritability of {}", genetics.tests)
+    names = [
+        f"the liability to {t}" if k in genetics.liabilities else t
+        for k, t in enumerate(genetics.traits)
+    ]
+    heritability = replace(blocks["heritability"], terms=names)
+    tests = dict(zip(names, genetics.tests.values(), strict=True))
+    said = _said(heritability, "The heritability of {}", tests)
     if pairs := blocks.get("genetic_correlation"):
         said += _said(pairs, "The genetic correlation {}", {})
     tables = [untested_grid(title, blocks[k]) for k, title in _TITLES.items() if k in blocks]
@@ -73,11 +81,19 @@ def methods(genetics: Genetics) -> str:
         "Each trait's additive variance was tested on its own by the likelihood ratio, against an "
         "equal mixture of chi-squares (Self and Liang 1987)."
     )
-    return " ".join([*said, METHOD])
+    said.append(METHOD)
+    if binary := [genetics.traits[k] for k in genetics.liabilities]:
+        said.append(
+            f"For {listed(binary)}, heritability and its test are instead those of the liability "
+            "in a threshold model (Wright 1934) with the same effects. Its likelihood was found by "
+            "expectation propagation (Minka 2001), and its interval is a profile of that."
+        )
+    return " ".join(said)
 
 
 def plots(genetics: Genetics) -> dict[str, Plot]:
     caption = "Each part's share of the variance. Lines are 95% intervals of the heritability."
+    caption += " For a trait with two values, it is the liability's." * bool(genetics.liabilities)
     drawn = {"components": Plot(partial(_components, genetics), caption)}
     if "genetic_correlation" in genetics.blocks:
         drawn["correlations"] = Plot(partial(_correlations, genetics), "With 95% intervals.")
@@ -91,6 +107,8 @@ def _components(genetics: Genetics) -> "Figure":
     figure, (panel,) = panels(1, height=1.0 + 0.36 * len(traits))
     variances = genetics.blocks["variance"].estimates.value.reshape(len(names), -1)
     shares, rows = variances / variances.sum(axis=0), np.arange(len(traits))
+    for k, liability in genetics.liabilities.items():
+        shares[:, k] = liability.shares + 0 * shares[:, k]  # what is unknown stays so
     colours = [COLOURS[(k + 5) % len(COLOURS)] for k in range(len(names) - 1)] + ["#d9dcdf"]
     key = [
         (name, panel.barh(rows, own, 0.62, end - own, color=colour)[0])

@@ -31,7 +31,8 @@ def animal_model(
         A path, or a pandas, Polars or Arrow table, with a row for each record. An individual with
         several records also gets a permanent effect.
     traits
-        Columns or expressions. A row may lack some of them.
+        Columns or expressions. A row may lack some of them. One with two values has its
+        heritability on the scale of liability.
     individual
         The column of ids, as the pedigree has them.
     pedigree
@@ -49,9 +50,26 @@ def animal_model(
         raise OptionError(f"individual takes the name of one column, not {individual!r}.")
     others = as_names("covariates", covariates), as_names("random", random)
     records = Records.of(data, Columns(names, individual, *others, where), pedigree)
-    fit = Fit.of(records)
-    notes = dict.fromkeys([*records.notes, *_cautions(fit)])
-    return AnimalModel(records.y.shape[1], tuple(notes), records.origin, Genetics(fit))
+    genetics = Genetics(Fit.of(records))
+    notes = dict.fromkeys([*records.notes, *_of_liabilities(genetics), *_cautions(genetics.fit)])
+    return AnimalModel(records.y.shape[1], tuple(notes), records.origin, genetics)
+
+
+def _of_liabilities(genetics: Genetics) -> list[str]:
+    notes = []
+    for k, own in genetics.liabilities.items():
+        trait = shown(genetics.traits[k])
+        notes.append(
+            f"{trait} has two values, so its heritability, like any repeatability, is that of a "
+            "normal liability with a threshold. Its variances, correlations and breeding values "
+            "are on the observed scale, as a forecast needs them."
+        )
+        if own.certain:
+            notes.append(
+                f"The covariates predict {trait} perfectly in {counted(own.certain, 'row')}, so "
+                "the liability's heritability rests on the others."
+            )
+    return notes
 
 
 def _cautions(fit: Fit) -> list[str]:
@@ -81,12 +99,6 @@ def _cautions(fit: Fit) -> list[str]:
             )
         if (count := len(records.classes[name].levels)) < FEW_LEVELS:
             notes.append(f"With {count} levels, {shown(name)} may serve better as a covariate.")
-    if coarse := [
-        t
-        for t, y in zip(records.traits, records.y, strict=True)
-        if len(np.unique(y[np.isfinite(y)])) == 2
-    ]:
-        notes.append(f"The variances of {listed(coarse)} are on the observed scale of two values.")
     residuals = fit.derived.value(fit.selectors["residual"]).diagonal() < 2e-4 * fit.units**2
     if residuals.any():
         notes.append(

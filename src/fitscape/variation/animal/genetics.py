@@ -13,6 +13,7 @@ from fitscape.engine.estimates import Estimates
 from fitscape.engine.joint_tests import UNTESTABLE, JointTest
 from fitscape.tables.errors import EstimationError
 from fitscape.variation.animal.fit import Fit
+from fitscape.variation.animal.liability import Liability, with_shares
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,13 @@ class Genetics:
     def total(self) -> Floats:
         """The weights of the phenotypic matrix."""
         return np.asarray(np.sum(list(self.fit.selectors.values()), axis=0))
+
+    @cached_property
+    def liabilities(self) -> dict[int, Liability]:
+        """For the traits that have two values, by their places."""
+        records = self.fit.records
+        kinds = (len(np.unique(y[seen])) for y, seen in zip(records.y, records.seen, strict=True))
+        return {k: Liability.of(records, k) for k, count in enumerate(kinds) if count == 2}
 
     def _term(self, component: str, *traits: str) -> str:
         return ":".join([component, *traits * (len(self.traits) > 1)])
@@ -46,9 +54,15 @@ class Genetics:
     @cached_property
     def blocks(self) -> dict[str, Block]:
         fit, traits, names = self.fit, self.traits, self.fit.names
-        found = {"heritability": (list(traits), self._share("additive"))}
+        observed, liabilities = self._share("additive"), self.liabilities.items()
+        shares = {k: own.heritability for k, own in liabilities}
+        found = {"heritability": (list(traits), with_shares(observed, shares))}
         if "permanent" in names:
-            found["repeatability"] = list(traits), self._share("additive", "permanent")
+            repeats = {k: own.repeatability for k, own in liabilities if own.repeatability}
+            both = with_shares(self._share("additive", "permanent"), repeats)
+            found["repeatability"] = list(traits), both
+        if shares:
+            found["observed_heritability"] = [traits[k] for k in shares], observed.part([*shares])
         pairs = [
             (traits[i], traits[j]) for i, j in zip(*np.triu_indices(len(traits), 1), strict=True)
         ]
@@ -91,6 +105,8 @@ class Genetics:
                 small = Fit.of(replace(alone, classes=others))
                 if large.df > small.df:
                     statistic = 2 * (large.loglik - small.loglik)
+                    if k in self.liabilities:
+                        statistic = self.liabilities[k].heritability.statistic
                     p = float(chdtrc(1, statistic)) / 2 if statistic > 1e-6 else 1.0
                     found[trait] = JointTest(max(statistic, 0), 1, None, p)
         return found

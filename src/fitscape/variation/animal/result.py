@@ -51,6 +51,7 @@ class AnimalModel(Result):
 
     @property
     def heritability(self) -> "pd.Series[float]":
+        """For a trait with two values, that of its liability."""
         return self._series("heritability")
 
     @property
