@@ -16,6 +16,7 @@ import sys
 
 import aster
 import bayes
+import calls
 import gradients
 import heterogeneity
 import inheritance
@@ -37,6 +38,7 @@ AREAS = (
     inheritance,
     response,
     process,
+    calls,
 )
 WORKLOADS = {name: workload for area in AREAS for name, workload in area.WORKLOADS.items()}
 

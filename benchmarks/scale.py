@@ -1,14 +1,13 @@
 """One large analysis, for run.py: prints its time and the peak memory of the process."""
 
 import json
-import resource
 import sys
 import time
 
 import numpy as np
 import pandas as pd
 from aster import LAYERS, NINE_STAGES, YEARS
-from timing import collected
+from timing import collected, gigabytes
 
 import fitscape as fs
 
@@ -68,7 +67,4 @@ if __name__ == "__main__":
     start = time.perf_counter()
     analysis()
     seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
-    print(json.dumps({"seconds": seconds, "gigabytes": peak / 1e9}))
+    print(json.dumps({"seconds": seconds, "gigabytes": gigabytes()}))

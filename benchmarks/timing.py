@@ -2,9 +2,11 @@
 
 import json
 import os
+import resource
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -24,6 +26,12 @@ def median_time(work, repeats):
         work()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def gigabytes(usage=None):
+    """The peak memory of a process, by default this one."""
+    usage = usage or resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def output(*command):
