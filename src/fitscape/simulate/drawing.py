@@ -9,9 +9,7 @@ from numpy.typing import ArrayLike
 from fitscape._arrays import Floats, Ints
 from fitscape.models.mixed.response import Distribution
 from fitscape.tables.errors import OptionError
-from fitscape.tables.options import positive, whole
-
-MOST_VALUES = 250_000_000
+from fitscape.tables.options import Names, as_names, positive, whole
 
 
 def numbers(keyword: str, value: ArrayLike) -> Floats:
@@ -22,6 +20,10 @@ def numbers(keyword: str, value: ArrayLike) -> Floats:
     if not array.size or not np.isfinite(array).all():
         raise OptionError(f"{keyword} must be a number, or a list or matrix of numbers.")
     return array
+
+
+def trait_names(traits: Names | None, count: int) -> tuple[str, ...]:
+    return as_names("traits", traits) or tuple(f"trait{j + 1}" for j in range(count))
 
 
 def generator(seed: int | None) -> np.random.Generator:

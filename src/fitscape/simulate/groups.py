@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from fitscape.engine.replicates import MOST_VALUES
 from fitscape.models.mixed.response import FAMILIES
-from fitscape.simulate.drawing import MOST_VALUES, fitness_from, generator, labelled, numbers
+from fitscape.simulate.drawing import fitness_from, generator, labelled, numbers
 from fitscape.tables.errors import OptionError
 from fitscape.tables.options import one_of, positive, whole
 

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from fitscape._arrays import Floats
+from fitscape.engine.replicates import MOST_VALUES
 from fitscape.engine.response import recursion as r
 from fitscape.engine.response.forward import from_founders, run, sampled
 from fitscape.engine.response.model import Model
 from fitscape.engine.response.series import truncation_keeping
-from fitscape.simulate.drawing import MOST_VALUES, generator, labelled, numbers
+from fitscape.simulate.drawing import generator, labelled, numbers
 from fitscape.tables.errors import OptionError
 from fitscape.tables.options import one_of, positive, whole
 

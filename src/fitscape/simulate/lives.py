@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from fitscape._arrays import Floats, Ints
 from fitscape.engine.lives.scales import Scale
 from fitscape.engine.lives.tree import Means, Tree
+from fitscape.engine.replicates import MOST_VALUES
 from fitscape.models.life.history import LifeHistory
 from fitscape.models.life.stage import Stage
-from fitscape.simulate.drawing import MOST_VALUES, generator, labelled, numbers
+from fitscape.simulate.drawing import generator, labelled, numbers
 from fitscape.tables.errors import OptionError
 from fitscape.tables.options import Names, as_names, one_of, whole
 from fitscape.tables.wording import shown

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fitscape._arrays import Floats, Ints
-from fitscape.simulate.drawing import MOST_VALUES, generator, labelled, numbers
+from fitscape.engine.replicates import MOST_VALUES
+from fitscape.simulate.drawing import generator, labelled, numbers
 from fitscape.tables.errors import OptionError
 from fitscape.tables.options import positive, whole
 

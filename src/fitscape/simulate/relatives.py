@@ -5,9 +5,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fitscape._arrays import Floats
-from fitscape.simulate.drawing import MOST_VALUES, generator, labelled, numbers
+from fitscape.engine.replicates import MOST_VALUES
+from fitscape.simulate.drawing import generator, labelled, numbers, trait_names
 from fitscape.tables.errors import OptionError
-from fitscape.tables.options import Names, as_names, positive, whole
+from fitscape.tables.options import Names, positive, whole
 
 
 def _root(keyword: str, given: ArrayLike, k: int) -> Floats:
@@ -59,7 +60,7 @@ def animal_model(
         MOST_VALUES // k // whole("generations", generations, 2, 1000),
     )
     genetic, noise, slopes = _root("G", G, k), _root("residual", residual, k), numbers("beta", beta)
-    names = as_names("traits", traits) or tuple(f"trait{j + 1}" for j in range(k))
+    names = trait_names(traits, k)
     if slopes.shape not in ((1,), (k,)) or len({*names, "id", "dam", "sire", "fitness"}) != k + 4:
         raise OptionError(f"Give one beta, and one name, for each of the {k} traits in G.")
     family = np.arange(n) // whole("brood", brood, 2)

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from fitscape._arrays import Floats
-from fitscape.simulate.drawing import MOST_VALUES, generator, labelled, numbers
+from fitscape.engine.replicates import MOST_VALUES
+from fitscape.simulate.drawing import generator, labelled, numbers
 from fitscape.tables.errors import OptionError
 from fitscape.tables.options import as_names, one_of, positive, whole
 

@@ -6,10 +6,17 @@ from numpy.typing import ArrayLike
 from scipy.special import logit
 
 from fitscape._arrays import Floats
+from fitscape.engine.replicates import MOST_VALUES
 from fitscape.models.mixed.response import FAMILIES
-from fitscape.simulate.drawing import MOST_VALUES, fitness_from, generator, labelled, numbers
+from fitscape.simulate.drawing import (
+    fitness_from,
+    generator,
+    labelled,
+    numbers,
+    trait_names,
+)
 from fitscape.tables.errors import OptionError
-from fitscape.tables.options import Names, as_names, one_of, positive, whole
+from fitscape.tables.options import Names, one_of, positive, whole
 
 
 def surface(
@@ -46,7 +53,7 @@ def surface(
     centres, tops = numbers("peaks", peaks), numbers("heights", heights)
     centres = centres[:, None] if centres.ndim == 1 else centres
     k, n = centres.shape[1], whole("individuals", individuals, 1, MOST_VALUES // centres.size)
-    names = as_names("traits", traits) or tuple(f"trait{j + 1}" for j in range(k))
+    names = trait_names(traits, k)
     if tops.shape != centres.shape[:1] or tops.min() < 0 or len({*names, "fitness"}) != k + 1:
         raise OptionError(
             "Give a height, not below 0, for each row of peaks, and a name for each column."

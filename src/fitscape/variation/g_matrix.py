@@ -21,7 +21,7 @@ class Phenotypes(NamedTuple):
     means: Floats
     sds: Floats
     least: Floats
-    residual_sds: Floats
+    adjusted_sds: Floats
     """Without what the covariates explain."""
 
 

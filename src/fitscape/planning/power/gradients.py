@@ -9,6 +9,7 @@ import pandas as pd
 
 from fitscape import simulate
 from fitscape._arrays import Floats
+from fitscape.engine.replicates import MOST_VALUES
 from fitscape.planning.power.simulated import from_simulator
 from fitscape.planning.power.stand_in import StandIn
 from fitscape.planning.power.study import Figures, Replicate, Study, fingerprint, named
@@ -19,7 +20,6 @@ from fitscape.selection.gradients.selection import Selection
 from fitscape.selection.population import Target
 from fitscape.selection.regression import Regression
 from fitscape.selection.settings import ERRORS
-from fitscape.simulate.drawing import MOST_VALUES
 from fitscape.tables.errors import OptionError
 from fitscape.tables.options import whole
 

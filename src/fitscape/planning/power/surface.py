@@ -9,6 +9,7 @@ import pandas as pd
 
 from fitscape import simulate
 from fitscape._arrays import Floats
+from fitscape.engine.replicates import MOST_VALUES
 from fitscape.engine.surfaces.links import Lifetime
 from fitscape.models.mixed.response import Distribution
 from fitscape.planning.power.simulated import from_simulator
@@ -21,7 +22,6 @@ from fitscape.selection.surface.choosing import solve
 from fitscape.selection.surface.gradients import Asked, find
 from fitscape.selection.surface.part import Part
 from fitscape.selection.surface.result import Surface
-from fitscape.simulate.drawing import MOST_VALUES
 from fitscape.tables.errors import OptionError
 from fitscape.tables.options import whole
 
