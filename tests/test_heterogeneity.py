@@ -15,6 +15,7 @@ from scipy.linalg import block_diag
 import fitscape as fs
 from fitscape.cli.main import main
 from fitscape.engine.meta import trend, true_variance
+from fitscape.selection.heterogeneity import figures
 
 DATA = ROOT / "tests/peer/simulated_groups.csv"
 
@@ -184,3 +185,13 @@ def test_the_subcommand(tmp_path, capsys):
     assert "The shape of the fitness function differs" in capsys.readouterr().out
     ours = analysed(folds="fold").tidy()["estimate"]
     assert_allclose(pd.read_csv(tmp_path / "out.csv")["estimate"], ours)
+
+
+def test_two_traits_get_a_map_for_each_group(rng):
+    table = {"a": rng.normal(5, 2, 300), "b": rng.normal(size=300), "site": np.arange(300) % 3}
+    table["w"] = np.maximum(20 + table["a"] * (table["site"] - 1) + rng.normal(size=300), 0)
+    result = fs.heterogeneity(table, "w", ["a", "b"], "site", folds=2, replicates=0)
+    assert [panel.get_title("left") for panel in result.plot("surfaces").axes[:3]] == list("012")
+    at = {"a": [3.0], "b": [0.5], "site": [2]}
+    drawn = figures._fitness_at(result._found, 2, np.array([at["a"], at["b"]]))
+    assert_allclose(drawn, result.fits["quadratic_random"].predict(at)["estimate"])

@@ -252,3 +252,8 @@ def test_command_line(tmp_path, capsys):
         with pytest.raises(SystemExit, match="2"):
             main(["power", "mixed", *words.split()])
         assert message in capsys.readouterr().err
+
+
+def test_a_power_of_one_is_not_printed_as_certain():
+    printed = str(fs.power("gradients", individuals=300, beta=[0.6], replicates=20, n_jobs=1))
+    assert "1.000 (> 0.839)" in printed

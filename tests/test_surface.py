@@ -309,3 +309,16 @@ def test_the_subcommand(tmp_path, capsys):
         pd.read_csv(tmp_path / "out.csv")["estimate"],
         fs.surface(DATA, "alive", ["a", "b"]).tidy()["estimate"],
     )
+
+
+def test_shapes_with_random_effects_are_compared_as_mixed_models(rng):
+    nest = np.arange(400) // 4
+    table = {"a": rng.normal(size=400), "nest": nest, "plot": nest // 5}
+    table["w"] = rng.logistic(size=400) < table["a"] + 1.5 * rng.normal(size=100)[nest]
+    fit, swapped = (
+        fs.surface(table, "w", "a", random=r) for r in (["nest", "plot"], ["plot", "nest"])
+    )
+    line = fs.mixed(table, "w ~ a + (1 | nest) + (1 | plot)")
+    assert fit.fits["linear"].aic == pytest.approx(line.aic, abs=1e-3)
+    assert abs(fit.aic - line.aic) < 2
+    assert_allclose(*(f.gradients().tidy()["std_error"] for f in (fit, swapped)), rtol=1e-3)

@@ -75,7 +75,7 @@ def interval(lower: float, upper: float, error: float) -> str:
 def probability(p: float) -> str:
     if not math.isfinite(p):
         return ABSENT
-    return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+    return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.0995 else f"{p:.2f}"
 
 
 def p_is(p: float) -> str:

@@ -31,7 +31,7 @@ def _templates() -> Environment:
 
 
 def _minus(figures: str) -> str:
-    return "–" if figures == "-" else re.sub(r"(?<![^ (])-(?=\d)", "−", figures)
+    return "–" if figures == "-" else re.sub(r"(?<![^ (])-(?=\d|infinity)", "−", figures)
 
 
 def page(account: Account, notes: Sequence[str], figures: Sequence[tuple["Figure", str]]) -> str:

@@ -34,7 +34,8 @@ def clear_effects(block: Block, response: str) -> list[str]:
     clear = [f"{names[k]} ({v}, {p_is(e.p_value[k])})" for k, v in zip(found, sizes, strict=True)]
     if clear:
         return [f"Clear effects on {response}: {listed(clear, most=_MOST_NAMED)}."]
-    return [f"No coefficient for {response} differed detectably from zero."] * bool(terms)
+    none = f"Intercepts aside, no single coefficient for {response} differed detectably from zero."
+    return [none] * bool(terms)
 
 
 def fit_grid(loglik: float, df: int, *, restricted: bool = False) -> Grid:

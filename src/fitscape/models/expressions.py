@@ -74,11 +74,19 @@ Scales = dict[Node, tuple[float, float]]
 """The mean and SD that each scale() found, for new rows to use too."""
 
 
+def unwrapped(text: str) -> tuple[str, str, str]:
+    """A range of columns, as in "log(a..z + 1)", with what stands before and after it."""
+    name = r"(?:`[^`]+`|[^`()+*/^,]+?)"
+    found = re.fullmatch(rf"(\w+\()({name}\.\.{name})(\s*(?:[+*/^,].*)?\))", text.strip())
+    is_call = found and found[1][:-1] in _FUNCTIONS
+    return (found[1], found[2], found[3]) if found and is_call else ("", text, "")
+
+
 def names_in(texts: Iterable[str]) -> list[str]:
     """Every name that these texts may refer to, for finding the header before they are read."""
     names = []
     for text in texts:
-        names += text.split("..")
+        names += unwrapped(text)[1].split("..") if ".." in text else [text]
         if not text.isidentifier():
             try:
                 names += parse(text).columns()

@@ -12,8 +12,18 @@ import numpy as np
 import pandas as pd
 
 from fitscape._arrays import Floats, Ints, Mask
-from fitscape.models.expressions import Scales, Variable, any_of, as_labels, as_numbers, read
+from fitscape.models.expressions import (
+    Scales,
+    Variable,
+    any_of,
+    as_labels,
+    as_numbers,
+    names_in,
+    read,
+    unwrapped,
+)
 from fitscape.models.outliers import outlier_notes
+from fitscape.models.overlooked import Analysed
 from fitscape.models.rows import complete_rows, open_table, unseen_selection
 from fitscape.models.syntax import ticked
 from fitscape.models.terms import Coding, Terms, expand
@@ -112,8 +122,11 @@ class Reader:
     """Of the sample's rows among those of `index`."""
 
 
-def gather(data: object, request: Request) -> Sample:
-    """Read, filter and check. With several fitness columns, each is an episode after the last."""
+def gather(data: object, request: Request, keywords: tuple[str, str] = ("by", "cluster")) -> Sample:
+    """Read, filter and check. With several fitness columns, each is an episode after the last.
+
+    `keywords` are the analysis's own for groups, and for rows that are not independent.
+    """
     table, notes = open_table(data, request.texts(), request.where)
     request = replace(request, traits=write_out(table, request.traits))
 
@@ -155,19 +168,27 @@ def gather(data: object, request: Request) -> Sample:
     design = terms.design(kept)
     if design.treatments:
         notes.append(f"Covariates: {listed(design.treatments, most=20)}.")
+    W, x = columns[: len(fitness)].T.copy(), columns[len(fitness) :].T.copy()
+    group, covariates = group and group.take(kept), design.columns[1:].T
+    overlooked = Analysed(
+        *(table, kept, request.fitness[-1], request.traits, W[:, -1], x, covariates),
+        group.codes if group else np.zeros(len(kept), np.intp),
+        set(names_in(request.texts())),
+        keywords,
+    ).notes(independent=not (cluster or family or random))
     return Sample(
         request,
         table.origin,
-        columns[: len(fitness)].T.copy(),
-        columns[len(fitness) :].T.copy(),
-        design.columns[1:].T,
+        W,
+        x,
+        covariates,
         design.names[1:],
-        group and group.take(kept),
+        group,
         cluster and cluster.take(kept),
         family and family.take(kept),
         table.row_numbers[table.chosen[kept]],
         len(table) - len(kept),
-        (*dropped, *filled, *notes),
+        (*dropped, *filled, *overlooked, *notes),
         lives,
         tuple(variable.labels.take(kept) for variable in random),
         Reader(
@@ -180,15 +201,16 @@ def gather(data: object, request: Request) -> Sample:
 
 
 def write_out(table: Table, traits: Sequence[str]) -> tuple[str, ...]:
-    """Replace each `first..last` by the columns that it spans."""
+    """Replace each `first..last` by the columns that it spans, inside any function around it."""
     written: list[str] = []
     for text in traits:
-        first, dots, last = text.partition("..")
-        if not dots or table.find(text) is not None:
+        if ".." not in text or table.find(text) is not None:
             written.append(text)
             continue
-        start, end = sorted(table.position(name.strip()) for name in (first, last))
-        written += [name for name in table.names[start : end + 1] if name]
+        before, span, after = unwrapped(text)
+        start, end = sorted(table.position(name.strip(" `")) for name in span.split("..", 1))
+        names = filter(None, table.names[start : end + 1])
+        written += [f"{before}{ticked(name)}{after}" if before else name for name in names]
     if twice := [name for name, count in Counter(written).items() if count > 1]:
         raise OptionError(f"traits lists {quoted(twice)} more than once. Give each trait once.")
     return tuple(written)

@@ -42,14 +42,15 @@ class Study:
     def individuals(self) -> str:
         if self.request.means:
             return f"{listed(self.request.means)} means"
-        return "records" if self.request.cluster else "individuals"
+        return "records" if self.request.cluster or self.request.random else "individuals"
 
     def subtitle(self, n: int, groups: int) -> str:
         parts = [f"Fitness: {listed(self.request.fitness)}", f"{n:,} {self.individuals}"]
         if groups:
             parts[-1] += f" in {counted(groups, 'group')} by {self.by}"
         errors = self.uncertainty.errors.replace("hc3", "HC3").replace("_fixed_traits", "")
-        parts.append(f"{errors} errors")
+        clusters = f" over {listed(self.request.cluster)}" * bool(self.request.cluster)
+        parts.append(f"{errors} errors{clusters}")
         return "; ".join(parts + ([f"from {self.origin.name}"] if self.origin else []))
 
     def data_sentences(self, n: int) -> list[str]:

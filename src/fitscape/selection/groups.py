@@ -1,5 +1,6 @@
 """Analysing each group of a population, and saying which could not be."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -8,7 +9,6 @@ from fitscape.tables.errors import EstimationError
 from fitscape.tables.wording import quoted, shown
 
 _MOST_REPEATS = 2
-_MOST_REASONS = 6
 
 
 def gathered(notes: Mapping[str | None, Notes]) -> list[str]:
@@ -38,11 +38,14 @@ def _about(who: str, note: str) -> str:
 
 
 def skipped_notes(skipped: Mapping[str, EstimationError], what: str = "Skipped") -> list[str]:
-    """Every group by name, and the first few with their reasons."""
-    names = list(skipped)
-    notes = [f"{what} {shown(name)}. {skipped[name]}" for name in names[:_MOST_REASONS]]
-    if rest := names[_MOST_REASONS:]:
-        notes.append(f"{what} {quoted(rest, most=200)} too, for such reasons.")
+    """Every group by name. Those with one reason, but for its figures, share a note."""
+    alike: dict[str, list[str]] = defaultdict(list)
+    for name, reason in skipped.items():
+        alike[re.sub(r"\d[\d,.]*( rows?)?", "", str(reason))].append(name)
+    notes = []
+    for first, *rest in alike.values():
+        likewise = f" Likewise {quoted(rest, most=200)}." * bool(rest)
+        notes.append(f"{what} {shown(first)}. {skipped[first]}{likewise}")
     return notes
 
 

@@ -1,5 +1,7 @@
 """What a reader must know of an aster fit."""
 
+import re
+
 import numpy as np
 
 from fitscape.display.account import figure
@@ -11,6 +13,7 @@ from fitscape.models.cautions import aliasing_notes, is_overdispersed
 from fitscape.tables.wording import counted, quoted, shown
 
 NEAR_POLE = 0.01
+_SAMPLED = re.compile("sampl|collected", re.IGNORECASE)
 
 
 def cautions(parameters: Parameters) -> list[str]:
@@ -83,6 +86,8 @@ def _of_dispersion(parameters: Parameters) -> list[str]:
         ratio = float(np.mean(residuals**2))
         if is_overdispersed(ratio / (2 if stage.is_estimated else 1), len(residuals) - 1):
             remedy = f"Try the family {'truncated_' * bool(stage.least)}negative_binomial"
+            if stage.is_yes_or_no:
+                remedy = "A covariate or a random effect may be missing"
             if stage.spread:
                 remedy = f"Leave out its {stage.spread}, so that it is estimated"
             if stage.is_estimated:
@@ -147,6 +152,11 @@ def _of_random_effects(parameters: Parameters) -> list[str]:
             f"The additive variance takes {unrelated}fitness as linear in the breeding value "
             "about its median."
         )
+        if any(grouping.tied_to is not None for grouping in groupings):
+            notes[-1] += (
+                " With shared_variance, maternal effects count as genetic: check that sires alone "
+                "give a similar figure."
+            )
     elif named := [g.term.name for g in groupings if g.term.name.lower() in ("sire", "father")]:
         notes.append(
             f"For the additive variance of a half-sib design, set sire to {shown(named[0])}."
@@ -164,4 +174,12 @@ def _of_subsamples(parameters: Parameters) -> list[str]:
             "In an unconditional model an effect on fitness also moves the share that is sampled. "
             "If you chose that share, give the subsample the same terms under its own key."
         )
-    return notes
+    return notes + [
+        f"If {shown(stage.name)} only counts those of {shown(stage.after)} that you sampled, mark "
+        "it as a subsample. As it stands, the others are taken to have failed."
+        for stage in parameters.life.stages
+        if stage.is_yes_or_no
+        and stage.after
+        and not stage.subsample
+        and _SAMPLED.search(stage.name)
+    ]

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fitscape._version import __version__
 from fitscape.display.account import ABSENT, Account, Grid, Row, figure, plus_minus
 from fitscape.display.tidy import MOST_ROWS
 from fitscape.engine.estimates import Estimates
@@ -64,7 +63,11 @@ def _span(rates: list[float]) -> str:
 
 
 def _rate(e: Estimates, j: int) -> str:
-    return ABSENT if np.isnan(e.value[j]) else f"{e.value[j]:.3f} ± {e.std_error[j]:.3f}"
+    if np.isnan(rate := e.value[j]):
+        return ABSENT
+    if rate in (0, 1):
+        return f"{rate:.3f} " + (f"(> {e.lower[j]:.3f})" if rate else f"(< {e.upper[j]:.3f})")
+    return f"{rate:.3f} ± {e.std_error[j]:.3f}"
 
 
 def _grid(found: Findings) -> Grid:
@@ -84,8 +87,9 @@ def _grid(found: Findings) -> Grid:
             elif failed == found.count:
                 rows.append(Row([term, *designs[c], *[ABSENT] * 4, f"{failed:,}"]))
     caption = (
-        f"Rows with a power of {ENOUGH:.0%} or more are stressed. Where the truth is 0, power is "
-        "the rate of false positives. Coverage is that of 95% intervals."
+        f"Bold marks a power of {ENOUGH:.0%} or more. Where the truth is 0, power is "
+        "the rate of false positives. Coverage is that of 95% intervals. A share of 0 or 1 has its "
+        "95% limit in brackets."
     )
     if len(rows) > MOST_ROWS:
         caption += f" These are the first {MOST_ROWS} of {len(rows):,} rows in the tidy table."
@@ -95,7 +99,7 @@ def _grid(found: Findings) -> Grid:
 
 def _methods(found: Findings) -> str:
     return (
-        f"We simulated {found.count:,} studies of each design with fitscape {__version__} (seed "
+        f"We simulated {found.count:,} studies of each design (random seed "
         f"{found.seed}). {found.methods} Power is the share of all simulated studies in which p "
         f"was at most {found.alpha:g}, so a fit that failed counts as no detection. Bias is the "
         "mean of estimate minus truth, and coverage the share of 95% intervals that held the "

@@ -24,9 +24,8 @@ from fitscape.tables.wording import counted, listed
 def account(found: Findings) -> Account:
     study, rows = found.study, found.rows
     parts = [f"Fitness: {study.request.fitness[0]} ({IN_WORDS.get(rows.family, 'aster model')})"]
-    parts += [
-        f"{len(rows.W):,} individuals in {counted(len(rows.group.levels), 'group')} by {study.by}"
-    ]
+    groups = counted(len(rows.group.levels), "group")
+    parts += [f"{len(rows.W):,} {study.individuals} in {groups} by {study.by}"]
     parts += [f"from {study.origin.name}"] if study.origin else []
     tables = [_tests(found), _models(found), *_gradients(found), *_components(found)]
     if found.optimum:
@@ -74,9 +73,11 @@ def _findings(found: Findings) -> list[str]:
         said.append(f"A level for each group {first}, and then a shape for each {second}.")
     for trait, e in list(zip(found.traits, found.variance_of_beta, strict=False))[:3]:
         sd, lower, upper = np.sqrt([e.value[0], e.lower[0], e.upper[0]])
+        figures = f"{figure(sd, 2)} (95% interval {figure(lower, 2)} to {figure(upper, 2)})"
         said.append(
-            f"Beyond sampling error, beta for {trait} varies among groups with an SD of "
-            f"{figure(sd, 2)} (95% interval {figure(lower, 2)} to {figure(upper, 2)})."
+            f"Beyond sampling error, beta for {trait} varies among groups with an SD of {figures}."
+            if lower > 0
+            else f"Beta for {trait} does not detectably vary among groups: its SD is {figures}."
         )
     for trait, e in zip(found.traits, found.trends, strict=False):
         assert found.environment
@@ -181,10 +182,17 @@ def _gradients(found: Findings) -> list[Grid]:
 
 
 def _components(found: Findings) -> list[Grid]:
+    plain = {}
+    if len(found.traits) > 1 and len(found.components):
+        names = ["", *found.traits]
+        products = (
+            f"{names[i]}:{names[j]}".rstrip(":") for i, j in found.rows.plan.shape.factors.T
+        )
+        plain = dict(zip(found.components["term"][1:], products, strict=False))
     rows = [
         Row(
             [
-                *(own["model"], own["term"], figure(own["variance"])),
+                *(own["model"], plain.get(own["term"], own["term"]), figure(own["variance"])),
                 interval(own["lower"], own["upper"], own["std_error"]),
                 f"{own['statistic']:.2f}",
                 *(probability(own[key]) for key in ("p_value", "p_holm", "p_chi_square")),
@@ -193,10 +201,12 @@ def _components(found: Findings) -> list[Grid]:
         for own in found.components.to_dict("records")
     ]
     headers = ["Model", "Term", "Variance", HEADERS[2], "Statistic", "p", "Holm's", "Chi-square"]
-    caption = (
-        "Likelihood-ratio tests of each variance. They are weak, since neighbouring splines "
-        "stand in for each other, and the steps' respond to a difference in level alone."
-    )
+    caption = "Likelihood-ratio tests of each variance."
+    if len(found.traits) == 1:
+        caption += (
+            " They are weak, since neighbouring splines stand in for each other, and the steps' "
+            "respond to a difference in level alone."
+        )
     return [Grid("Variances among groups", headers, rows, caption, 2, brief=False)] * bool(rows)
 
 

@@ -138,7 +138,9 @@ def heterogeneity(
         names = np.array(rows.group.levels)[found.unsteady]
         notes.append(
             f"No gradients are taken from the curves of {quoted(names, most=30)}, whose slopes are "
-            "vaguer than their own least squares or at odds with it. A lower df may help."
+            "vaguer than their own least squares or at odds with it."
+            + " A lower df may help."
+            * (len(found.traits) == 1)
         )
     if climate and not found.trends:
         notes.append(

@@ -1,5 +1,6 @@
 """The figures of an analysis of heterogeneity."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -23,6 +24,7 @@ from fitscape.display.tidy import Block
 from fitscape.models.figures import class_means
 from fitscape.selection.families import fitness_label
 from fitscape.selection.heterogeneity.findings import Findings
+from fitscape.selection.maps import Map, draw_individuals, draw_maps, key_to
 
 _OBSERVED = "Points are the mean ± SE of equal-sized classes."
 _STYLES = {
@@ -35,6 +37,7 @@ _STYLES = {
     "quadratic_level": ("own levels", COLOURS[2], "-"),
     "quadratic_random": ("own surfaces", COLOURS[0], "-"),
 }
+_FEWEST_MAPPED = 10
 _DASHES = ("-", "--")
 
 
@@ -63,6 +66,12 @@ def plots(found: Findings) -> dict[str, Plot]:
         caption = "Each group's own least-squares gradient, with 95% intervals."
         drawn["gradients"] = Plot(
             partial(forest, {"Gradient β": blocks}, title=found.study.by), caption
+        )
+    if not one and found.varying and _mappable(found):
+        others = ", with the other traits at the group's means" * (len(found.traits) > 2)
+        caption = f"Each group's fitness surface, shrunk towards the common one{others}."
+        drawn["surfaces"] = Plot(
+            partial(_surfaces, found), f"{caption} It is drawn only where there are individuals."
         )
     caption = "Cross-validated error in predicting fitness, against that of one pooled curve."
     drawn["error"] = Plot(partial(_error, found), caption + " On the right, along the trait." * one)
@@ -111,17 +120,58 @@ def _over_common(found: Findings, own: str, common: str) -> Figure:
     return figure
 
 
+def _largest(found: Findings, groups: Iterable[int]) -> list[int]:
+    sizes = np.bincount(found.rows.group.codes)
+    return sorted(sorted(groups, key=lambda g: -sizes[g])[:MOST_PANELS])
+
+
+def _say_if_fewer(figure: Figure, shown: int, groups: int) -> None:
+    if shown < groups:
+        figure.suptitle(f"The {shown} largest of {groups:,} groups", x=0.01, ha="left", size=8)
+
+
+def _mappable(found: Findings) -> list[int]:
+    x, codes = found.rows.plan.x[:2], found.rows.group.codes
+    enough = np.flatnonzero(np.bincount(codes) >= _FEWEST_MAPPED).tolist()
+    return _largest(found, (g for g in enough if np.ptp(x[:, codes == g], axis=1).all()))
+
+
+def _fitness_at(found: Findings, g: int, pair: Floats) -> Floats:
+    """At these values of the first two traits, with the others at the group's means."""
+    plan = found.rows.plan
+    x = np.tile(plan.x[:, found.rows.group.codes == g].mean(axis=1), (pair.shape[1], 1))
+    x[:, :2] = pair.T
+    z = (x - plan.x.mean(axis=1)) / plan.x.std(axis=1, ddof=1)
+    return np.asarray(found.fits[plan.varying].curve(plan.shape.columns(z.T), g, band=False)[0])
+
+
+def _surfaces(found: Findings) -> Figure:
+    rows, plan, shown = found.rows, found.rows.plan, _mappable(found)
+    maps: dict[str | None, Map] = {
+        rows.group.levels[g]: Map.around(
+            plan.x[:2, rows.group.codes == g], partial(_fitness_at, found, g)
+        )
+        for g in shown
+    }
+    figure, axes = draw_maps(maps, found.traits[:2], _label(found))
+    marks = {}
+    for g, panel in zip(shown, axes, strict=True):
+        own = rows.group.codes == g
+        marks |= draw_individuals(panel, plan.x[:2, own].T, rows.W[own], rows.family)
+    if len(shown) == len(rows.group.levels):
+        key_to(figure, marks)
+    _say_if_fewer(figure, len(shown), len(rows.group.levels))
+    return figure
+
+
 def _groups(found: Findings) -> Figure:
     x, group, W = found.rows.plan.x[0], found.rows.group, found.rows.W
-    shown = np.sort(np.argsort(-np.bincount(group.codes), stable=True)[:MOST_PANELS]).tolist()
+    shown = _largest(found, range(len(group.levels)))
     across = 3 if len(shown) < 7 else 4
     figure, axes = panels(
         len(shown), across=across, height=1.5 if len(shown) > 3 else 2.2, share_y=True
     )
-    if len(shown) < len(group.levels):
-        figure.suptitle(
-            f"The {len(shown)} largest of {len(group.levels):,} groups", x=0.01, ha="left", size=8
-        )
+    _say_if_fewer(figure, len(shown), len(group.levels))
     for g, panel in zip(shown, axes, strict=True):
         own, (along, curve, *band) = group.codes == g, _curve(found, "spline_random", g)
         panel.plot(*_curve(found, "spline_level", g)[:2], color=FAINT, lw=1)
@@ -155,7 +205,9 @@ def _line(panel: Axes, name: str, x: Floats, y: Floats) -> Line2D:
 
 def _error(found: Findings) -> Figure:
     total, pooled = found.validation.total(), found.rows.plan.pooled
-    figure, (overall, *along) = panels(1 + (len(found.traits) == 1), height=2.5)
+    figure, (overall, *along) = panels(
+        1 + (len(found.traits) == 1), height=1.1 + 0.35 * (len(total) - 1)
+    )
     change = 100 * (total.drop(pooled) / total[pooled] - 1)
     names, colours, _ = zip(*(_STYLES[name] for name in change.index), strict=True)
     overall.barh(names, change, 0.6, color=colours)

@@ -126,8 +126,13 @@ class Findings:
         plan, k, found = self.rows.plan, len(self.traits), []
         pairs, flat = Pairs.of(k), two_valued(plan.x.T) | (k == 1 and plan.degree < 2)
         unknown = np.concatenate([np.zeros(1 + k, bool), (pairs.i == pairs.j) & flat[pairs.i]])
+        # With one individual, or no fitness at all, a group has no relative fitness to differ in.
+        codes = self.rows.group.codes
+        unselected = (np.bincount(codes) < 2) | (np.bincount(codes, self.rows.W) == 0)
         for g, e in enumerate(self._of_curves):
-            blank = unknown | ((g in self.unsteady) & (np.arange(len(unknown)) > 0))
+            blank = unknown | (
+                (g in self.unsteady or unselected[g]) & (np.arange(len(unknown)) > 0)
+            )
             figures = (e.value, e.std_error, e.lower, e.upper, e.p_value)
             found.append(Estimates(*np.where(blank, np.nan, figures)))
         return found

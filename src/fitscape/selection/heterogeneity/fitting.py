@@ -89,7 +89,7 @@ class Candidate(ABC):
     def fitted(self, rows: Ints | slice = slice(None)) -> Floats:
         return self.jets(self.layout.X[:, rows], self.added(rows, slice(None)))
 
-    def curve(self, columns: Floats, group: int | None = None) -> Floats:
+    def curve(self, columns: Floats, group: int | None = None, *, band: bool = True) -> Floats:
         """Fitness at these columns of the trait; for a group and one stage, then its 95% band.
 
         Covariates are at their means. Without a group it is that of the median one.
@@ -102,7 +102,7 @@ class Candidate(ABC):
         modes = effects.modes[0][:, group]
         Z = columns if len(modes) == len(columns) > 1 else np.vstack([np.ones(count), columns])
         Z, margins = Z[: len(modes)], [np.zeros(count)]
-        if len(self.link.loading) == 1:
+        if band and len(self.link.loading) == 1:
             variance = effects.error_variance(
                 self.from_engine.T @ X, {0: (Z, np.full(count, group))}
             )

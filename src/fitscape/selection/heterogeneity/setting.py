@@ -41,7 +41,7 @@ class Setting:
     ) -> "Setting":
         """`sizes` are df, degree and windows, and `extra` any further columns."""
         table, notes = open_table(data, [*request.texts(), *extra], request.where)
-        sample = gather(table, replace(request, where=None))
+        sample = gather(table, replace(request, where=None), ("group", "random"))
         table = table.take(np.isin(table.row_numbers[table.chosen], sample.rows))
         family, why = family_of(sample, family)
         rows, tied = _rows(sample, table, family, *sizes)
@@ -112,8 +112,8 @@ def _about_groups(rows: Rows) -> list[str]:
         )
     if flat.any():
         notes.append(
-            f"Fitness does not vary within {quoted(names[flat], most=30)}, so there is no "
-            "gradient of its own, and its curve is borrowed from the other groups."
+            f"Fitness does not vary within {quoted(names[flat], most=30)}, so any curve or "
+            "gradient there is borrowed from the other groups."
         )
     if len(names) < _FEW_GROUPS:
         notes.append(

@@ -124,7 +124,7 @@ def _curvature(part: Part, found: Found) -> list[str]:
 
 def _best_shape(part: Part) -> str:
     """The simplest within 2 of the lowest AIC."""
-    aic = {shape: solved.aic for shape, solved in part.shapes.items()}
+    aic = {shape: solved.score.aic for shape, solved in part.shapes.items()}
     best = next(shape for shape, value in aic.items() if value < min(aic.values()) + 2)
     if best == "flat":
         return "by AIC, a flat surface does as well as any"
@@ -226,12 +226,16 @@ def _beside(parts: Parts, found: AllFound, quantity: str, title: str, brief: boo
 def _shapes(parts: Parts) -> Grid:
     rows, grouped = [], None not in parts
     for name, part in parts.items():
-        best = min(solved.aic for solved in part.shapes.values())
-        for shape, s in part.shapes.items():
+        scores = {shape: solved.score for shape, solved in part.shapes.items()}
+        best = min(score.aic for score in scores.values())
+        for shape, s in scores.items():
             cells = [f"{s.df:.1f}", f"{s.loglik:,.2f}", f"{s.aic:,.2f}", f"{s.aic - best:.2f}"]
             rows.append(Row([*[str(name)] * grouped, shape, *cells], s.aic == best))
     headers = [*["Group"] * grouped, "Shape", "Parameters", "Log-likelihood", "AIC", "Above best"]
-    caption = "A spline or a random effect counts by its effective degrees of freedom."
+    caption = "A spline counts by its effective degrees of freedom."
+    if (observed := next(iter(parts.values())).observed).random:
+        marginal = observed.is_scored_marginally
+        caption += " Random effects are integrated out." if marginal else " So do random effects."
     return Grid("Shapes", headers, rows, caption, 1 + grouped)
 
 

@@ -78,7 +78,7 @@ def surface(
         where, missing_fitness, fitness, traits=traits, by=by, covariates=covariates, random=random
     )
     one_of("shape", shape, SHAPES[1:])
-    sample, runner = gather(data, request), Runner(seed, n_jobs)
+    sample, runner = gather(data, request, ("by", "random")), Runner(seed, n_jobs)
     _check(shape, knots, ridges, len(sample.request.traits))
     count = 0 if replicates is None else whole("replicates", replicates, 20, MOST_REPLICATES)
     settings = Settings(shape, knots, int(ridges), runner, count)

@@ -19,7 +19,7 @@ from fitscape.models.mixed.scaling import Scaled
 from fitscape.models.random.effects import RandomEffects
 from fitscape.models.random.groupings import Grouping
 from fitscape.models.terms import Design
-from fitscape.selection.surface.solving import Observed, Solved
+from fitscape.selection.surface.solving import Observed, Score, Solved
 from fitscape.tables.errors import ConvergenceError, EstimationError
 
 # Variances of a spline for which the data set no limit. At 100 it spans about 10 logits.
@@ -123,6 +123,24 @@ class ByMixed(Solved):
             return fit.point.given_effects
         variance = np.mean((fit.y - fit.distribution().mean) ** 2)
         return float(-len(fit.y) / 2 * (np.log(2 * np.pi * variance) + 1))
+
+    @cached_property
+    def score(self) -> Score:
+        """With random effects integrated out by maximum likelihood, and any spline held.
+
+        Given the effects, AIC would move more with their variances than with the shape.
+        """
+        fit, count = self.fit, len(self.shape.smooths)
+        if not self.observed.is_scored_marginally:
+            return Score(self.df, self.loglik)
+        if fit.restricted:
+            c = self.estimate.c.copy()
+            c[self.shape.fixed] = 0
+            offset = c @ self.shape.columns(self.observed.points.z)
+            model = replace(fit.model, offset=offset, groupings=fit.model.groupings[count:])
+            fit = mixed.Fit.of(Scaled.of(model), fit.y, restricted=False, nodes=1)
+        of_splines = sum(float(own.sum()) for own in self.effects.effective_df[:count])
+        return Score(self.unpenalised + of_splines + len(self.observed.random), fit.loglik)
 
     @property
     def unpenalised(self) -> int:

@@ -118,7 +118,7 @@ def _sampling(part: Part, influence: Floats, value: Floats, scale: str) -> Float
     unit = {"sd": (z**2 - 1) / 2, "mean": z * (sds / means)[:, None], "none": 0 * z}[scale]
     shares = np.vstack([unit, unit[pairs.i] + unit[pairs.j]])[: len(value)]
     influence = influence + value[:, None] * shares / z.shape[1]
-    if labels := next(iter(part.observed.random.values()), None):
+    if labels := part.observed.cluster:
         influence = np.array([np.bincount(labels.codes, row) for row in influence])
     return _root(influence @ influence.T)
 

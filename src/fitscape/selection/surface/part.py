@@ -204,8 +204,8 @@ class Part:
 
     @cached_property
     def least_squares(self) -> Selection:
-        """With the jackknife, over the levels of the first random effect if there is one."""
-        population, labels = self.population, next(iter(self.observed.random.values()), None)
+        """With the jackknife, over the levels of a random effect if there is one."""
+        population, labels = self.population, self.observed.cluster
         if labels and len(labels.levels) >= FEWEST_CLUSTERS:
             population = replace(population, cluster=labels.codes)
         regression = Regression.of(Target(population), quadratic=True)

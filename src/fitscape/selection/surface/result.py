@@ -35,6 +35,7 @@ from fitscape.selection.surface.optimum import Optimum
 from fitscape.selection.surface.part import Part
 from fitscape.tables.errors import OptionError
 from fitscape.tables.options import one_of, whole
+from fitscape.tables.wording import listed
 
 _REPLICATES = 200
 _MOST_GAMMA_PRINTED = 4
@@ -46,11 +47,11 @@ class _Whole:
 
     @property
     def loglik(self) -> float:
-        return sum(part.solved.loglik for part in self.parts.values())
+        return sum(part.solved.score.loglik for part in self.parts.values())
 
     @property
     def df(self) -> float:
-        return sum(part.solved.df for part in self.parts.values())
+        return sum(part.solved.score.df for part in self.parts.values())
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -302,7 +303,9 @@ class Surface(Fitted):
     def _subtitle(self) -> str:
         study, family = self._study, account.family_in_words(self._first)
         parts = [f"Fitness: {study.request.fitness[0]} ({family})", f"{self.shape} surface"]
-        parts.append(f"{self.n:,} individuals" + f" by {study.by}" * (None not in self._parts))
+        parts.append(
+            f"{self.n:,} {study.individuals}" + f" by {study.by}" * (None not in self._parts)
+        )
         return "; ".join(parts + ([f"from {study.origin.name}"] if study.origin else []))
 
     def _blocks(self) -> Iterator[Block]:
@@ -318,7 +321,7 @@ class Surface(Fitted):
             )
             for quantity in ("loglik", "df", "aic"):
                 values = np.array(
-                    [getattr(solved, quantity) for solved in part.shapes.values()], float
+                    [getattr(solved.score, quantity) for solved in part.shapes.values()], float
                 )
                 yield Block(quantity, list(part.shapes), name, Estimates.bare(values))
             for quantity, values in zip(("trait_mean", "trait_sd"), part.scale, strict=True):
@@ -334,7 +337,7 @@ class Surface(Fitted):
         methods += [optimum.METHODS] * any(part.turnings for part in parts.values())
         tables = account.tables(parts, found, brief=len(self.traits) <= _MOST_GAMMA_PRINTED)
         return Account(
-            "Fitness surface",
+            f"Fitness surface of {listed(self.traits, most=3)}",
             self._subtitle,
             account.findings(parts, found),
             tables,

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,17 @@ from fitscape.tables.labels import Labels
 
 if TYPE_CHECKING:
     from fitscape.models.random.effects import RandomEffects
+
+_ENOUGH_CLUSTERS = 15
+
+
+class Score(NamedTuple):
+    df: float
+    loglik: float
+
+    @property
+    def aic(self) -> float:
+        return 2 * (self.df - self.loglik)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +47,18 @@ class Observed:
     def points(self) -> Points:
         population = self.population
         return Points(*(np.ascontiguousarray(x.T) for x in (population.z, population.covariates)))
+
+    @property
+    def cluster(self) -> Labels | None:
+        """The coarsest random effect with enough levels to resample, or else the finest."""
+        ranked = sorted(self.random.items(), key=lambda item: (len(item[1].levels), item[0]))
+        enough = [labels for _, labels in ranked if len(labels.levels) >= _ENOUGH_CLUSTERS]
+        return enough[0] if enough else ranked[-1][1] if ranked else None
+
+    @property
+    def is_scored_marginally(self) -> bool:
+        """These fit a spline by REML and other shapes by maximum likelihood."""
+        return bool(self.random) and self.family not in ("gaussian", "aster")
 
     def with_response(self, y: Floats) -> "Observed":
         lives = self.population.lives and replace(self.population.lives, y=y)
@@ -150,7 +173,12 @@ class Solved(ABC):
 
     @property
     def aic(self) -> float:
-        return 2 * (self.df - self.loglik)
+        """For choosing among fits of one kind. Different shapes are compared by `score`."""
+        return Score(self.df, self.loglik).aic
+
+    @cached_property
+    def score(self) -> Score:
+        return Score(self.df, self.loglik)
 
     def errors(
         self, jacobian: Floats, figures: Callable[[Estimate], Floats], *, wide: bool = False
