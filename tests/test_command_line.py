@@ -1,3 +1,4 @@
+import inspect
 import shlex
 import subprocess
 import sys
@@ -9,9 +10,10 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import fitscape as fs
-from fitscape.cli.main import main
+from fitscape.cli.main import app, main
 from fitscape.cli.shared import Resampling
 from fitscape.engine.replicates import DEFAULT_SEED
+from fitscape.tables import reading
 
 BASE = "gradients plants.csv --fitness seeds --traits size..day"
 
@@ -99,6 +101,44 @@ def test_compare_gives_a_matrix_to_the_models_that_have_its_grouping(capsys):
     assert capsys.readouterr().out == f"{fs.compare(*fits)}\n"
 
 
+def test_forecast_from_published_figures(capsys):
+    G = pd.DataFrame([[4.0, 1.0], [1.0, 2.0]], ["wing", "mass"], ["wing", "mass"])
+    G.to_csv("G.csv")
+    (G / 5).to_csv("errors.csv")
+    run("forecast G.csv --beta wing=0.3 mass=-0.1 --trait-sds wing=3 mass=2 --G-errors errors.csv")
+    beta, sds = {"wing": 0.3, "mass": -0.1}, {"wing": 3, "mass": 2}
+    assert capsys.readouterr().out == f"{fs.forecast(G, beta, trait_sds=sds, G_errors=G / 5)}\n"
+
+
+def test_forecast_reads_each_sheet_once(capsys, monkeypatch):
+    sheep = fs.simulate.animal_model(30, traits=["mass", "leg"], beta=[0.2, 0], seed=1).round(2)
+    sheep["sex"] = np.resize(["f", "m"], len(sheep))
+    with pd.ExcelWriter("sheep.xlsx") as book:
+        sheep.to_excel(book, sheet_name="all")
+        sheep[["id", "dam", "sire"]].set_axis(list("abc"), axis=1).to_excel(book, sheet_name="kin")
+    opened, read = [], reading._open
+    monkeypatch.setattr(reading, "_open", lambda f, w: opened.append(f.sheet) or read(f, w))
+    run(
+        "forecast sheep.xlsx --fitness fitness --traits mass --individual id --by sex --out "
+        "table.csv --cluster id --pedigree sheep.xlsx --pedigree-sheet kin --pedigree-columns a b c"
+    )
+    assert opened == [None, "kin"]
+    selection = fs.gradients(sheep, "fitness", "mass", by="sex", cluster="id")
+    expected = fs.forecast(fs.animal_model(sheep, "mass", "id", sheep), selection)
+    assert_allclose(pd.read_csv("table.csv")["std_error"], expected.tidy()["std_error"])
+
+
+@pytest.mark.parametrize("name", [name for name in app if not name.startswith("-")])
+def test_every_keyword_has_its_flag(name):
+    flags = {
+        flag for argument in app[name].assemble_argument_collection() for flag in argument.names
+    }
+    function = getattr(fs, name.replace("-", "_"), lambda: None)
+    for keyword, parameter in list(inspect.signature(function).parameters.items())[1:]:
+        if parameter.kind != parameter.VAR_KEYWORD and keyword != "selection":
+            assert "--" + keyword.replace("_", "-") in flags
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -115,6 +155,9 @@ def test_compare_gives_a_matrix_to_the_models_that_have_its_grouping(capsys):
             "compare plants.csv 'size ~ 1' 'size ~ (1 | line)' --related lines=K.csv",
             "Did you mean 'line'",
         ),
+        ("forecast plants.csv", "give --fitness"),
+        ("forecast plants.csv --beta 0.3", "pairs such as wing=0.3"),
+        ("power gradients --checkpoint run.csv --out ./run.csv", "another input"),
         ("demo plants.csv", "Cannot make the folder"),
     ],
 )
@@ -141,6 +184,10 @@ def test_demo_is_labelled_and_its_commands_work(tmp_path, monkeypatch):
         report = tmp_path / "fitscape-demo" / command.split()[-1]
         assert report.read_bytes() == files[report.name]
         assert b"These data are simulated" in files[report.name]
+
+    report.write_text("my own")
+    run("demo .")
+    assert report.read_text() == "my own"
 
     edited = pd.read_csv("simulated_birds.csv")[:50]
     edited.to_csv("simulated_birds.csv", index=False)

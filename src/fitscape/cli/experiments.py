@@ -2,13 +2,12 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
 import fitscape as fs
-from fitscape.cli.shared import Files
-from fitscape.tables.errors import OptionError
+from fitscape.cli.shared import Files, named_numbers
 
 Scale = Literal["original", "log", "evolvability", "heritability", "power", "logit"]
 
@@ -106,7 +105,9 @@ def response_model(
     mutation_scale: Literal["absolute", "mean", "phenotypic", "environmental"] | None = None,
     signed: bool = False,
     shared_environment: bool = False,
-    steady_variance: bool = False,
+    variance_drifts: Annotated[
+        bool, Parameter(negative=("--no-variance-drifts", "--steady-variance"))
+    ] = True,
     design: Design = _DESIGN,
     columns: Columns = _COLUMNS,
     files: Files = _FILES,
@@ -137,18 +138,12 @@ def response_model(
         Let a trend's lags have negative weights.
     shared_environment
         Give each generation one environmental shift, common to the lines.
-    steady_variance
-        Let random_drift move only the means.
+    variance_drifts
+        Whether random_drift moves the variances too, and not only the means.
     """
-    options: dict[str, Any] = {"trend": trend, "scale": scale, "fixed": _values(fixed or [])}
+    options: dict[str, Any] = {"trend": trend, "scale": scale}
+    options["fixed"] = named_numbers("--fixed", "Ne=10", fixed or [])
     options |= {"distance": distance, "free_disequilibrium": free_disequilibrium, "signed": signed}
     options |= {"mutation_scale": mutation_scale, "shared_environment": shared_environment}
-    options |= {"variance_drifts": not steady_variance} | asdict(design) | asdict(columns)
+    options |= {"variance_drifts": variance_drifts} | asdict(design) | asdict(columns)
     files.run(data, lambda file: fs.response_model(file, mechanisms, **options))
-
-
-def _values(pairs: list[str]) -> dict[str, float]:
-    try:
-        return {name.strip(): float(value) for name, value in (pair.split("=") for pair in pairs)}
-    except ValueError:
-        raise OptionError(f"--fixed takes pairs such as Ne=10, not {' '.join(pairs)!r}.") from None

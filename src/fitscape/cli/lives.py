@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from cyclopts import Group, Parameter
 
 import fitscape as fs
-from fitscape.cli.shared import Files, Resampling, related_files
+from fitscape.cli.shared import Files, PedigreeLayout, Resampling, read_once, related_files
 
 if TYPE_CHECKING:
     from fitscape.display.result import Result
@@ -36,7 +36,7 @@ class Fitting:
     """What a blank means in a stage that was reached. By default such rows are dropped."""
 
 
-_FITTING, _RESAMPLING, _FILES = Fitting(), Resampling(), Files()
+_FITTING, _RESAMPLING, _FILES, _LAYOUT = Fitting(), Resampling(), Files(), PedigreeLayout()
 
 
 def aster(
@@ -48,6 +48,7 @@ def aster(
     fitting: Fitting = _FITTING,
     resampling: Resampling = _RESAMPLING,
     files: Files = _FILES,
+    layout: PedigreeLayout = _LAYOUT,
 ) -> None:
     """Fit an aster model of lifetime fitness. With --replicates, give its parametric bootstrap.
 
@@ -63,7 +64,6 @@ def aster(
     against
         The effects of another model, to compare with; 1 for none.
     """
-
     if data.suffix.lower() == ".toml":
         raise fs.OptionError("Give the data first, and then the life history.")
 
@@ -71,11 +71,15 @@ def aster(
 
     def analyse(file: object) -> "Result":
         keywords = asdict(fitting)
-        keywords["related"] = related
+        keywords["related"] = {name: layout.open(name, path) for name, path in related.items()}
         keywords["shared_intercepts"] = fitting.shared_intercepts or []
-        fit = fs.aster(file, life, "; ".join(effects or []), **keywords)
+        history = fs.LifeHistory(life)
         if against:
-            other = fs.aster(file, life, "; ".join(against), **keywords)
+            terms = [text.rpartition("~")[2] for text in (*(effects or []), *against)]
+            file = read_once(file, [*history.columns, *terms, fitting.where])
+        fit = fs.aster(file, history, "; ".join(effects or []), **keywords)
+        if against:
+            other = fs.aster(file, history, "; ".join(against), **keywords)
             return fs.compare(other, fit, **asdict(resampling))
         return fit if resampling.replicates is None else fit.bootstrap(**asdict(resampling))
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from cyclopts import Group, Parameter
 
 import fitscape as fs
-from fitscape.cli.shared import Files, Resampling, related_files
+from fitscape.cli.shared import Family, Files, PedigreeLayout, Resampling, read_once, related_files
 
 if TYPE_CHECKING:
     from fitscape.display.result import Result
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @Parameter(name="*", group=Group("Model", sort_key=1))
 @dataclass(frozen=True)
 class Fitting:
-    family: Literal["gaussian", "binomial", "poisson", "negative_binomial"] | None = None
+    family: Family | None = None
     """By default it is chosen from the response, and a note says why."""
     residual: str | None = None
     """Terms for the log residual variance, such as "C(year)" or temperature."""
@@ -67,6 +67,7 @@ def _prior(text: str) -> tuple[str, dict[str, float]]:
 
 
 _FITTING, _SAMPLING, _RESAMPLING, _FILES = Fitting(), Sampling(), Resampling(), Files()
+_LAYOUT = PedigreeLayout()
 
 
 def mixed(
@@ -77,6 +78,7 @@ def mixed(
     sampling: Sampling = _SAMPLING,
     resampling: Resampling = _RESAMPLING,
     files: Files = _FILES,
+    layout: PedigreeLayout = _LAYOUT,
 ) -> None:
     """Fit a mixed model or a GLM. With --replicates, give its parametric bootstrap.
 
@@ -88,16 +90,18 @@ def mixed(
         In lme4's syntax, such as "mass ~ sex + (1 | family)".
     """
     keywords = {**fitting.keywords(), **sampling.keywords()}
+    paths = keywords.pop("related")
     if fitting.method == "bayes" and resampling.replicates is not None:
         raise fs.OptionError("A Bayesian fit has no bootstrap. For longer chains, use --draws.")
 
     def analyse(file: object) -> "Result":
+        keywords["related"] = {name: layout.open(name, path) for name, path in paths.items()}
         fit: fs.Mixed = fs.mixed(
             file, formula, seed=resampling.seed, n_jobs=resampling.n_jobs, **keywords
         )
         return fit if resampling.replicates is None else fit.bootstrap(**asdict(resampling))
 
-    files.run(data, analyse, *keywords["related"].values())
+    files.run(data, analyse, *paths.values())
 
 
 def compare(
@@ -107,6 +111,7 @@ def compare(
     fitting: Fitting = _FITTING,
     resampling: Resampling = _RESAMPLING,
     files: Files = _FILES,
+    layout: PedigreeLayout = _LAYOUT,
 ) -> None:
     """Compare mixed models by AIC and likelihood-ratio tests.
 
@@ -126,17 +131,19 @@ def compare(
             "compare their DIC; or leave --method out."
         )
     keywords = dict(fitting.keywords())
-    related = keywords.pop("related")
+    paths = keywords.pop("related")
     groupings = [[term.name for term in parse_formula(text)[1].random] for text in formulas]
-    check_related(related, [name for names in groupings for name in names])
+    check_related(paths, [name for names in groupings for name in names])
 
     def analyse(file: object) -> "Result":
+        table = read_once(file, [*formulas, fitting.residual, fitting.trials, fitting.where])
+        related = {name: layout.open(name, path) for name, path in paths.items()}
         fits = [
             fs.mixed(
-                file, text, related={k: v for k, v in related.items() if k in names}, **keywords
+                table, text, related={k: v for k, v in related.items() if k in names}, **keywords
             )
             for text, names in zip(formulas, groupings, strict=True)
         ]
         return fs.compare(*fits, **asdict(resampling))
 
-    files.run(data, analyse, *related.values())
+    files.run(data, analyse, *paths.values())

@@ -1,13 +1,16 @@
 """The subcommand for reaction norms."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import fitscape as fs
 from fitscape.cli.models import Sampling
-from fitscape.cli.shared import Files
+from fitscape.cli.shared import Files, PedigreeLayout, Resampling
 
-_SAMPLING, _FILES = Sampling(), Files()
+if TYPE_CHECKING:
+    from fitscape.display.result import Result
+
+_SAMPLING, _FILES, _LAYOUT = Sampling(), Files(), PedigreeLayout()
 
 
 def reaction_norms(
@@ -27,9 +30,10 @@ def reaction_norms(
     residuals: list[str] | None = None,
     where: str | None = None,
     sampling: Sampling = _SAMPLING,
-    seed: int = 1983,
+    seed: int = Resampling.seed,
     n_jobs: int | None = None,
     files: Files = _FILES,
+    layout: PedigreeLayout = _LAYOUT,
 ) -> None:
     """Ask whether individuals differ in plasticity.
 
@@ -68,10 +72,11 @@ def reaction_norms(
     """
     options: dict[str, Any] = {"period": period, "covariates": covariates, "random": random}
     options |= {"method": method, "within": within, "mean_phenotype": mean_phenotype}
-    options |= {"residuals": residuals, "where": where, "pedigree": pedigree}
+    options |= {"residuals": residuals, "where": where}
     options |= {**sampling.keywords(), "seed": seed, "n_jobs": n_jobs}
-    files.run(
-        data,
-        lambda file: fs.reaction_norms(file, trait, environment, individual, **options),
-        *filter(None, [pedigree]),
-    )
+
+    def analyse(file: object) -> "Result":
+        related = pedigree and layout.open(individual, pedigree)
+        return fs.reaction_norms(file, trait, environment, individual, pedigree=related, **options)
+
+    files.run(data, analyse, *filter(None, [pedigree]))

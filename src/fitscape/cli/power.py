@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter, Token
 
 import fitscape as fs
-from fitscape.cli.shared import Files
+from fitscape.cli.shared import Resampling, finish
 from fitscape.tables.errors import OptionError
 
 
@@ -25,7 +25,7 @@ def power(
     *,
     replicates: int = 1000,
     alpha: float = 0.05,
-    seed: int = 1983,
+    seed: int = Resampling.seed,
     n_jobs: int | None = None,
     checkpoint: Path | None = None,
     scheduler: str | None = None,
@@ -66,10 +66,6 @@ def power(
 
     if figure is not None:
         one_of("figure", figure, ("power", "bias", "coverage"))
-    if checkpoint and any(path.resolve() == checkpoint.resolve() for path in out or ()):
-        raise OptionError(
-            f"{checkpoint.name} is the checkpoint. Choose another name for the output."
-        )
     if "study" in design:
         raise OptionError("The study takes no flag. Write it first: fitscape power gradients.")
     given: dict[str, Any] = {"replicates": replicates, "alpha": alpha, "seed": seed}
@@ -82,7 +78,8 @@ def power(
                 entries.setdefault(entry, []).append(_value(text))
         else:
             given[keyword] = Several(map(fs.LifeHistory if keyword == "life" else _value, texts))
-    Files(out or [], figure).run(Path(), lambda _: fs.power(study, **given))
+    inputs = [*map(Path, design.get("life", [])), *filter(None, [checkpoint])]
+    finish(lambda: fs.power(study, **given), out or [], figure, inputs)
 
 
 def _value(text: str) -> object:

@@ -6,7 +6,7 @@ import os
 import re
 import secrets
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,9 +24,9 @@ TABLE_ENDINGS = (".csv", ".xlsx", ".json")
 FIGURE_ENDINGS = (".png", ".svg", ".pdf")
 
 
-def check_output(path: str | os.PathLike[str], origin: Path | None) -> str:
+def check_output(path: str | os.PathLike[str], inputs: Iterable[Path]) -> str:
     """The file's ending, once it is known that the file can be written."""
-    target = _check_place(path, origin)
+    target = _check_place(path, inputs)
     if target.suffix.lower() not in PAGE_ENDINGS + TABLE_ENDINGS + FIGURE_ENDINGS:
         raise OptionError(
             f"Cannot tell what to write to {target.name!r}. End it with .html for the report, "
@@ -36,7 +36,7 @@ def check_output(path: str | os.PathLike[str], origin: Path | None) -> str:
     return target.suffix.lower()
 
 
-def _check_place(path: str | os.PathLike[str], origin: Path | None) -> Path:
+def _check_place(path: str | os.PathLike[str], inputs: Iterable[Path]) -> Path:
     target = at_home(path)
     if len(target.name.encode()) > 255:
         raise OptionError("The name of the output is longer than 255 characters. Shorten it.")
@@ -44,13 +44,23 @@ def _check_place(path: str | os.PathLike[str], origin: Path | None) -> Path:
         raise OptionError(f"There is no folder {str(target.parent)!r}. Make it first.")
     if target.is_dir():
         raise OptionError(f"{str(target)!r} is a folder. Give the name of a file.")
-    if origin and origin.exists() and target.exists() and target.samefile(origin):
-        raise OptionError(f"{target.name} holds the data. Choose another name for the output.")
+    if any(_are_one(target, at_home(source)) for source in inputs):
+        raise OptionError(
+            f"{target.name} holds the data, or another input. Choose another name for the output."
+        )
     return target
 
 
-def write(path: str | os.PathLike[str], content: bytes, origin: Path | None = None) -> Path:
-    target = _check_place(path, origin)
+def _are_one(a: Path, b: Path) -> bool:
+    """A checkpoint may not exist yet."""
+    try:
+        return a.samefile(b)
+    except OSError:
+        return os.path.realpath(a) == os.path.realpath(b)
+
+
+def write(path: str | os.PathLike[str], content: bytes, inputs: Iterable[Path] = ()) -> Path:
+    target = _check_place(path, inputs)
     real = target.resolve()
     draft = real.with_name(f".fitscape-{secrets.token_hex(6)}")
     try:

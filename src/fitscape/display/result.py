@@ -35,6 +35,10 @@ class Result(ABC):
     _origin: Path | None
     """The file that was analysed, which no output may replace."""
 
+    @property
+    def _inputs(self) -> list[Path]:
+        return [self._origin] if self._origin else []
+
     @abstractmethod
     def _blocks(self) -> Iterable[Block]: ...
 
@@ -67,7 +71,7 @@ class Result(ABC):
         from fitscape.display.page import page
 
         figures = [(self.plot(kind), plot.caption) for kind, plot in self._plots().items()]
-        return write(path, page(self._account(), self.notes, figures).encode(), self._origin)
+        return write(path, page(self._account(), self.notes, figures).encode(), self._inputs)
 
     def save(self, path: str | os.PathLike[str], kind: str | None = None) -> Path:
         """Write what the file's ending asks for.
@@ -77,12 +81,12 @@ class Result(ABC):
         """
         from fitscape.display import files
 
-        ending = files.check_output(path, self._origin)
+        ending = files.check_output(path, self._inputs)
         if ending in files.FIGURE_ENDINGS:
-            return files.write(path, files.figure_bytes(self.plot(kind), ending), self._origin)
+            return files.write(path, files.figure_bytes(self.plot(kind), ending), self._inputs)
         if ending in files.TABLE_ENDINGS:
             content = files.table_bytes(self.tidy(), self.notes, ending)
-            return files.write(path, content, self._origin)
+            return files.write(path, content, self._inputs)
         return self.report(path)
 
     def __repr__(self) -> str:

@@ -22,6 +22,7 @@ from fitscape.selection.gradients.analysis import gradients
 from fitscape.selection.heterogeneity.analysis import heterogeneity
 from fitscape.selection.surface.analysis import surface
 from fitscape.tables.errors import OptionError
+from fitscape.tables.reading import at_home
 from fitscape.variation.animal.analysis import animal_model
 from fitscape.variation.norms.analysis import reaction_norms
 
@@ -35,6 +36,8 @@ class Example:
     analysis: Callable[..., Result]
     options: dict[str, Any]
     life: LifeHistory | None = None
+    file_options: tuple[str, ...] = ()
+    """Those that take the example's own file."""
 
     @property
     def file(self) -> str:
@@ -49,10 +52,17 @@ class Example:
         return f"simulated_{self.name}.html"
 
     @property
+    def inputs(self) -> list[str]:
+        return [self.file, *[self.life_file] * bool(self.life)]
+
+    def keywords(self, folder: Path) -> dict[str, Any]:
+        return self.options | dict.fromkeys(self.file_options, folder / self.file)
+
+    @property
     def command(self) -> str:
         name = self.analysis.__name__.replace("_", "-")
-        words = ["fitscape", name, self.file, *[self.life_file] * bool(self.life)]
-        for keyword, value in self.options.items():
+        words = ["fitscape", name, *self.inputs]
+        for keyword, value in self.keywords(Path()).items():
             words += [f"--{keyword}", *(value if isinstance(value, list) else [str(value)])]
         return shlex.join([*words, "--out", self.report])
 
@@ -194,7 +204,8 @@ def examples() -> Iterator[Example]:
         "True heritabilities: 0.40 and 0.45. True genetic correlation: 0.45.",
         sheep.rename(columns={"fitness": "lambs"}).round(2),
         animal_model,
-        {"traits": ["mass_kg", "leg_cm"], "individual": "id", "pedigree": "simulated_sheep.csv"},
+        {"traits": ["mass_kg", "leg_cm"], "individual": "id"},
+        file_options=("pedigree",),
     )
 
     yield Example(
@@ -233,8 +244,11 @@ def _in_units(table: pd.DataFrame, **units: tuple[float, float]) -> pd.DataFrame
 
 
 def demo(folder: Path) -> Iterator[tuple[Path, str]]:
-    """Write each example's data and report, and yield each report with its question."""
-    planned = list(examples())
+    """Write each example's data and report, and yield each report with its question.
+
+    No file is ever replaced: a report that is there may be of the user's own analysis.
+    """
+    folder, planned = at_home(folder), list(examples())
     tables = {
         folder / e.file: e.data.to_csv(index=False, lineterminator="\n").encode() for e in planned
     }
@@ -242,23 +256,23 @@ def demo(folder: Path) -> Iterator[tuple[Path, str]]:
     guide = "Every table in this folder is simulated, and describes no real population.\n"
     for example in planned:
         guide += f"\n{example.question}\n  {example.command}\n  {example.truth}\n"
-    tables[folder / "simulated_examples.txt"] = guide.encode()
-    reports = [folder / example.report for example in planned]
+    index, reports = folder / "simulated_examples.txt", [folder / e.report for e in planned]
 
-    # Only a folder that the demo has filled before may be filled again.
-    index = folder / "simulated_examples.txt"
-    ours, renewed = index.is_file(), [index, *reports]
-    for path in [*tables, *reports]:
-        if path.exists() and not (ours and (path in renewed or path.read_bytes() == tables[path])):
-            raise OptionError(f"The demo would replace {str(path)!r}. Choose another folder.")
+    taken = [p for p in tables if p.exists() and not (p.is_file() and p.read_bytes() == tables[p])]
+    taken += [path for path in reports if path.exists() and not index.is_file()]
+    if taken:
+        raise OptionError(f"The demo would replace {str(taken[0])!r}. Choose another folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise OptionError(f"Cannot make the folder {str(folder)!r} ({error.strerror}).") from None
-    for path, content in tables.items():
-        write(path, content)
+    for path, content in (tables | {index: guide.encode()}).items():
+        if not path.exists():
+            write(path, content)
     for example, report in zip(planned, reports, strict=True):
-        inputs = [example.file, *[example.life_file] * bool(example.life)]
-        options = {k: folder / v if v == example.file else v for k, v in example.options.items()}
-        example.analysis(*(folder / name for name in inputs), **options).report(report)
+        if report.exists():
+            yield report, f"{example.question} (Kept as it was; delete it for a new one.)"
+            continue
+        inputs = (folder / name for name in example.inputs)
+        example.analysis(*inputs, **example.keywords(folder)).report(report)
         yield report, example.question

@@ -97,6 +97,6 @@ def _choose(sheets: dict[str, Rows], wanted: Wanted, source: str) -> str:
     if len(best) > 1 and any(scores[best[0]]):
         raise DataError(
             f"{source} has several sheets that could hold the data: {quoted(best)}. "
-            f"Choose one with read_table(..., sheet=) or --{'pedigree-' * wanted.matrix}sheet."
+            "Choose one with read_table(..., sheet=), --sheet or, for a pedigree, --pedigree-sheet."
         )
     return best[0]

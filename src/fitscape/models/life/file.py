@@ -32,8 +32,8 @@ def read_life(path: Path) -> tuple[list[Stage], Any]:
     try:
         content = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        place = re.search(r"at line (\d+)", str(error))
-        line = text.split("\n")[int(place[1]) - 1 if place else -1]
+        at = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1 if at else -1]
         raise DataError(
             f"The life history {path.name} is not valid TOML: {error}, in {shown(line)}. Start "
             'each stage with [[stage]], put names in straight quotes ("fruit"), use plain spaces '
