@@ -154,7 +154,7 @@ def _surfaces(found: Findings) -> Figure:
         for g in shown
     }
     figure, axes = draw_maps(maps, found.traits[:2], _label(found))
-    marks = {}
+    marks: dict[str, Line2D] = {}
     for g, panel in zip(shown, axes, strict=True):
         own = rows.group.codes == g
         marks |= draw_individuals(panel, plan.x[:2, own].T, rows.W[own], rows.family)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from fitscape._arrays import Floats
 from fitscape.display.style import INK, MOST_PANELS, say_if_cut
@@ -22,7 +23,7 @@ def contours(parts: Parts) -> Figure:
     maps = {name: mapped(part) for name, part in list(parts.items())[:MOST_PANELS]}
     figure, axes = draw_maps(maps, first.population.traits, first.label)
     say_if_cut(figure, len(parts))
-    marks = {}
+    marks: dict[str, Line2D] = {}
     for panel, part in zip(axes, parts.values(), strict=False):
         marks |= draw_individuals(panel, part.population.x, part.population.W, part.observed.family)
         for peak in part.likely_peaks:
