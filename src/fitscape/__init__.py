@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from fitscape.models.random.pedigree import Pedigree
     from fitscape.planning.power.analysis import power
     from fitscape.planning.power.result import Power
+    from fitscape.selection.back_projection import BackProjection
     from fitscape.selection.canonical.result import Canonical
     from fitscape.selection.episodes.analysis import episodes
     from fitscape.selection.episodes.result import Episodes
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
     from fitscape.selection.gradients.result import Gradients
     from fitscape.selection.heterogeneity.analysis import heterogeneity
     from fitscape.selection.heterogeneity.result import Heterogeneity
-    from fitscape.selection.published import BackProjection, back_project
+    from fitscape.selection.published import back_project
     from fitscape.selection.surface.analysis import surface
     from fitscape.selection.surface.gradients import SurfaceGradients
     from fitscape.selection.surface.optimum import Optimum
@@ -108,7 +109,7 @@ __all__ = [
 _HOMES = {
     "AnimalModel": "variation.animal.result",
     "Aster": "models.aster.result",
-    "BackProjection": "selection.published",
+    "BackProjection": "selection.back_projection",
     "Bayes": "models.bayes.result",
     "Bootstrap": "models.bootstrap",
     "Canonical": "selection.canonical.result",

@@ -17,9 +17,9 @@ from fitscape.engine.replicates import DEFAULT_SEED, MOST_REPLICATES
 from fitscape.engine.response import recursion as r
 from fitscape.engine.response.series import BETA, DELTA, MEAN, SQUARES, N
 from fitscape.experiments.account import account, methods
+from fitscape.experiments.cautions import cautions
 from fitscape.experiments.describing import data_notes
 from fitscape.experiments.fit import Fit
-from fitscape.experiments.meanings import cautions
 from fitscape.experiments.projection import projection
 from fitscape.models.fitted import Fitted, Words
 from fitscape.tables.options import one_of, whole

@@ -126,11 +126,11 @@ class Table:
             column = self.column(position)
             if typed and self.as_typed and not self._is_categorical(position):
                 column = self.as_typed([position]).iloc[:, 0]
-            values = column.array if len(self) == len(column) else column.array[self.chosen]
+            values = column if len(self) == len(column) else column.iloc[self.chosen]
             try:
                 codes, cells = pd.factorize(values, sort=self._is_categorical(position))
             except TypeError:  # cells that are lists or the like
-                codes, cells = pd.factorize(np.array([str(cell) for cell in values], dtype=object))
+                codes, cells = pd.factorize(pd.Series([str(cell) for cell in values], dtype=object))
             self._distinct[position, typed] = codes.astype(np.intp, copy=False), cells.tolist()
         return self._distinct[position, typed]
 

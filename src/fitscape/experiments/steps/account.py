@@ -14,8 +14,8 @@ from fitscape.experiments.account import (
     parameter_rows,
     projection_grids,
 )
-from fitscape.experiments.describing import data_notes, on_founders, subtitle
-from fitscape.experiments.meanings import meanings, on_drift, stated, troubles
+from fitscape.experiments.describing import on_founders, subtitle
+from fitscape.experiments.meanings import meanings, stated
 from fitscape.experiments.realised import headline
 from fitscape.experiments.steps.findings import (
     ALL,
@@ -194,33 +194,6 @@ def _estimates(found: Findings, title: str, *, canalized: bool) -> Grid:
             rows += [Row([name * (not k), *row], name == found.best) for k, row in enumerate(own)]
     headers = ["Model", *parameter_headers(found.baseline)]
     return Grid(title, headers, rows, f"On the {found.mechanism_scale} scale.", 2, brief=False)
-
-
-def cautions(found: Findings) -> list[str]:
-    notes = [*data_notes(found.experiment), *on_drift(found.baseline)]
-    notes += [f"{reason} It was left out." for reason in found.left_out.values()]
-    if found.shifts:
-        notes.append(
-            "The means scatter more than sampling and drift explain, so the rankings also allow "
-            "for an environmental shift in each generation of each line."
-        )
-    for scale, bonus in found.scales["bonus"].groupby("scale").first().items():
-        if abs(bonus) > 0.5:
-            notes.append(
-                f"Converting summaries gives the {scale} scale {2 * bonus:,.1f} in AIC whatever "
-                "the trait's distribution, and that was taken off. Individual records would also "
-                "let skew count."
-            )
-    if found.experiment.source.guessed:
-        notes.append("Where the breeders' variance is not given, truncation selection was assumed.")
-    if found.experiment.lengths.max() < 10:
-        notes.append("With under ten generations, mechanisms can seldom be told apart.")
-    ridges = [
-        name for name, fit in found.by_mechanism.items() if "ridge" in fit.curvature.status.values()
-    ]
-    if ridges:
-        notes.append(f"Some parameters are on a ridge, and not estimated, in {listed(ridges)}.")
-    return notes + [f"In {found.best}: {note}" for note in troubles(found.by_mechanism[found.best])]
 
 
 def _methods(found: Findings) -> str:

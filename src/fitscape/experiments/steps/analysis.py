@@ -5,7 +5,7 @@ from fitscape.engine.response.model import Model
 from fitscape.experiments.analysis import allows_drift
 from fitscape.experiments.experiment import Experiment, Reading
 from fitscape.experiments.projection import MOST_AHEAD, projection
-from fitscape.experiments.steps.account import cautions
+from fitscape.experiments.steps.cautions import cautions
 from fitscape.experiments.steps.findings import Findings
 from fitscape.experiments.steps.result import Response
 from fitscape.tables.errors import DataError, OptionError

@@ -21,13 +21,13 @@ _FAR_SHORT = 3  # beyond what twice the draws would mend
 
 
 def sampled(
-    fit: Fit, *, prior: Prior = None, chains: int = CHAINS, draws: int | None = None, runner: Runner
+    fit: Fit, *, prior: Prior, chains: int | None, draws: int | None, runner: Runner
 ) -> Bayes:
     """`fit` is Gaussian, by REML. Without `draws`, chains go on until they have mixed."""
     observations, parameters = fit.point.problem.observations, Parameters(fit)
     assert isinstance(observations, Gaussian)
     assert fit.restricted
-    chains = whole("chains", chains, 2, MOST_CHAINS)
+    chains = whole("chains", CHAINS if chains is None else chains, 2, MOST_CHAINS)
     width = len(fit.point.parameters) + len(fit.beta) + 2
     if draws is not None:
         draws = whole("draws", draws, 100, MOST_VALUES // (10 * chains * width))
@@ -51,10 +51,7 @@ def sampled(
 
 
 def _check_identified(parameters: Parameters) -> None:
-    variances = parameters.variances
-    if unknown := [
-        e.name for e, no in zip(variances.entries, variances.unidentified, strict=True) if no
-    ]:
+    if unknown := parameters.variances.unidentified_names:
         others = "one another" if len(unknown) > 1 else "the fixed effects"
         raise EstimationError(
             f"The design cannot tell the variance of {quoted(unknown)} apart from {others}, so "

@@ -116,9 +116,8 @@ def mixed(  # type: ignore[misc]  # the overloads do not repeat every keyword
     fit = Fit.of(Scaled.of(model), model.y, restricted=restricted, nodes=_nodes(model, quadrature))
     if method != "bayes":
         return Mixed.of(fit)
-    from fitscape.models.bayes.analysis import CHAINS, sampled
+    from fitscape.models.bayes.analysis import sampled
 
-    chains = CHAINS if chains is None else chains
     return sampled(fit, prior=prior, chains=chains, draws=draws, runner=runner)
 
 

@@ -11,7 +11,7 @@ FEW_LEVELS = 5
 def variance_cautions(variances: Variances) -> list[str]:
     random, entries, values = variances.random, variances.entries, variances.values
     notes = []
-    if unknown := [e.name for e, no in zip(entries, variances.unidentified, strict=True) if no]:
+    if unknown := variances.unidentified_names:
         what = f"the variance of {shown(unknown[0])} apart from the fixed effects"
         what = what if len(unknown) == 1 else f"these variance terms apart: {quoted(unknown)}"
         notes.append(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -76,6 +77,10 @@ class Variances:
         if not len(hidden):
             return np.zeros(len(J), bool)
         return np.asarray(np.linalg.norm(J @ hidden.T, axis=1) > 1e-4 * np.linalg.norm(J, axis=1))
+
+    @property
+    def unidentified_names(self) -> list[str]:
+        return [entry.name for entry in compress(self.entries, self.unidentified)]
 
     @cached_property
     def values(self) -> Floats:

@@ -45,12 +45,7 @@ def fitted_variances(variances: Variances | None) -> dict[str, dict[str, float]]
     """The keywords `variances` and `correlations`, if the model has any."""
     if variances is None:
         return {}
-    if variances.unidentified.any():
-        names = [
-            e.name
-            for e, lost in zip(variances.entries, variances.unidentified, strict=True)
-            if lost
-        ]
+    if names := variances.unidentified_names:
         raise OptionError(
             f"This design cannot tell the variances of {quoted(names)} apart, so it has no power "
             "for them. Give power a fit without one of those terms."

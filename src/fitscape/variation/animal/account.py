@@ -1,13 +1,11 @@
-"""An animal model in words, tables and figures."""
+"""An animal model in words and tables."""
 
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fitscape.display.account import Account, p_is
-from fitscape.display.result import Plot
 from fitscape.display.tidy import Block, estimates_grid, untested_grid
 from fitscape.engine.joint_tests import JointTest
 from fitscape.tables.wording import counted, listed
@@ -15,7 +13,7 @@ from fitscape.variation.animal.genetics import Genetics
 from fitscape.variation.derived import METHOD
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    pass
 
 _MOST_SAID = 4
 _TITLES = {
@@ -89,45 +87,3 @@ def methods(genetics: Genetics) -> str:
             "expectation propagation (Minka 2001), and its interval is a profile of that."
         )
     return " ".join(said)
-
-
-def plots(genetics: Genetics) -> dict[str, Plot]:
-    caption = "Each part's share of the variance. Lines are 95% intervals of the heritability."
-    caption += " For a trait with two values, it is the liability's." * bool(genetics.liabilities)
-    drawn = {"components": Plot(partial(_components, genetics), caption)}
-    if "genetic_correlation" in genetics.blocks:
-        drawn["correlations"] = Plot(partial(_correlations, genetics), "With 95% intervals.")
-    return drawn
-
-
-def _components(genetics: Genetics) -> "Figure":
-    from fitscape.display.style import COLOURS, INK, legend, panels, shortened
-
-    traits, names = genetics.traits, genetics.fit.names
-    figure, (panel,) = panels(1, height=1.0 + 0.36 * len(traits))
-    variances = genetics.blocks["variance"].estimates.value.reshape(len(names), -1)
-    shares, rows = variances / variances.sum(axis=0), np.arange(len(traits))
-    for k, liability in genetics.liabilities.items():
-        shares[:, k] = liability.shares + 0 * shares[:, k]  # what is unknown stays so
-    colours = [COLOURS[(k + 5) % len(COLOURS)] for k in range(len(names) - 1)] + ["#d9dcdf"]
-    key = [
-        (name, panel.barh(rows, own, 0.62, end - own, color=colour)[0])
-        for name, own, end, colour in zip(names, shares, shares.cumsum(0), colours, strict=True)
-    ]
-    h2 = genetics.blocks["heritability"].estimates
-    panel.hlines(rows, h2.lower, h2.upper, color=INK, linewidth=1)
-    panel.plot(h2.value, rows, "o", color=INK)
-    panel.set_yticks(rows, [shortened(trait, 24) for trait in traits])
-    panel.set(xlabel="Share of variance", xlim=(0, 1), ylim=(len(traits) - 0.5, -0.5))
-    legend(figure, [*key])
-    return figure
-
-
-def _correlations(genetics: Genetics) -> "Figure":
-    from fitscape.display.forest import forest
-
-    blocks = [genetics.blocks[f"{kind}_correlation"] for kind in ("genetic", "phenotypic")]
-    named = [Block(b.quantity, b.terms, b.quantity.split("_")[0], b.estimates) for b in blocks]
-    figure = forest({"Correlation": named})
-    figure.axes[0].set_xlim(-1.03, 1.03)
-    return figure

@@ -11,7 +11,7 @@ from fitscape.display.account import Account
 from fitscape.display.result import Plot, Result
 from fitscape.display.tidy import Block, tests_block
 from fitscape.engine.joint_tests import JointTest
-from fitscape.variation.animal.account import account, methods, plots
+from fitscape.variation.animal.account import account, methods
 from fitscape.variation.animal.genetics import Genetics
 from fitscape.variation.evolvability import Evolvability, evolvability
 from fitscape.variation.g_matrix import GMatrix, Phenotypes
@@ -129,4 +129,6 @@ class AnimalModel(Result):
         return account(self._genetics)
 
     def _plots(self) -> Mapping[str, Plot]:
+        from fitscape.variation.animal.figures import plots
+
         return plots(self._genetics)

@@ -1,24 +1,21 @@
 """fs.reaction_norms: from the user's request to the result."""
 
-import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fitscape.engine.environments import FEWEST_RECORDS
 from fitscape.engine.replicates import DEFAULT_SEED, Runner
 from fitscape.models.mixed.fit import Fit
 from fitscape.models.random.relatedness import Relatedness
 from fitscape.tables.errors import EstimationError, OptionError
 from fitscape.tables.options import Names, as_names, one_of
-from fitscape.tables.wording import counted, quoted, shown
+from fitscape.tables.wording import shown
+from fitscape.variation.norms.cautions import cautions
 from fitscape.variation.norms.findings import Findings
 from fitscape.variation.norms.models import (
     OF_THE_PAPER,
     USUAL,
-    WITH_CURVE,
-    WITH_MEANS,
     Models,
     is_built_in,
 )
@@ -29,12 +26,6 @@ if TYPE_CHECKING:
     from fitscape.models.bayes.priors import Prior
 
 MOST_STRUCTURES = 30
-# Remedies that change a formula, which the user does not have here.
-_REMEDIES = re.compile(r"(; consider \|\|| Drop a term| A fixed effect, C).*")
-_ALLOWANCES = {
-    WITH_MEANS: "each environment a random intercept",
-    WITH_CURVE: "the mean norm a curve, free of its average slope",
-}
 
 
 def reaction_norms(
@@ -135,15 +126,14 @@ def reaction_norms(
     even = plain.slopes if plain else models.slopes(f"homogeneous{models.allowance}")
     found = Findings(records, bool(within), bool(mean_phenotype), pairs, verdict, genetic, even)
     if method == "bayes":
-        from fitscape.models.bayes.analysis import CHAINS, sampled
+        from fitscape.models.bayes.analysis import sampled
 
-        count = CHAINS if chains is None else chains
         posteriors = {
-            name: sampled(fit._fit, prior=prior, chains=count, draws=draws, runner=runner)
+            name: sampled(fit._fit, prior=prior, chains=chains, draws=draws, runner=runner)
             for name, fit in found.fits.items()
         }
         found = replace(found, posteriors=posteriors)
-    notes += _cautions(found, models)
+    notes += cautions(found, models)
     return ReactionNorms(len(records.y), tuple(dict.fromkeys(notes)), records.origin, found)
 
 
@@ -154,44 +144,3 @@ def _applies(models: Models, structure: str) -> bool:
     except EstimationError:
         return False
     return True
-
-
-def _cautions(found: Findings, models: Models) -> list[str]:
-    records, groups = found.records, models.groups("each")
-    assert groups is not None
-    own = [
-        note for note in found.results[found.best_name].notes if note not in found.best.model.notes
-    ]
-    own = [note for note in own if not note.startswith("The variance of 'environments")]
-    notes = [_REMEDIES.sub("", note).rstrip(".") + "." for note in own]
-    if poor := [name for name, fit in found.posteriors.items() if not fit.converged]:
-        notes.insert(
-            0, f"The chains have not mixed in {quoted(poor)}. Do not use them: raise draws."
-        )
-    if what := _ALLOWANCES.get(models.allowance):
-        notes.append(
-            f"The verdict's model, {found.verdict}, gives {what}, since a mean that leaves its "
-            "line would otherwise pass for variation in slopes."
-        )
-    if 2 * (groups.max() + 1) < len(groups):
-        notes.append(
-            f"Most environments have under {FEWEST_RECORDS} records, so {len(groups):,} share "
-            f"{counted(groups.max() + 1, 'residual variance')}. If it curves with the environment, "
-            "that can still pass for variation in slopes."
-        )
-    if found.mean_phenotype:
-        notes.append(
-            "Each record counts towards its environment's mean, so the mean slope is near 1 by "
-            "construction. Only the variation about it is a finding."
-        )
-    if not records.are_shared:
-        notes.append(
-            f"The records do not share environments, so for the residual variance they were put "
-            f"in {len(records.sizes)} classes of {found.x_name}."
-        )
-    if np.isfinite(found.tests["slope"].p_value):
-        notes.append(
-            "Individual slopes are shrunken predictions. They are not data for an analysis of "
-            "selection, whose errors they would understate."
-        )
-    return notes
