@@ -82,9 +82,24 @@ def fits():
         yield fs.surface(DATA, fitness, ["a", "b"], covariates="c", random="plot")
 
 
+def test_smoothing_does_not_shrink_the_default_gradients():
+    """With three traits the spline is a sum of curves, which has no correlational selection."""
+    gamma = [[-0.2, 0.15, 0], [0.15, -0.2, 0], [0, 0, 0]]
+    table = fs.simulate.gradients(4000, gamma=gamma, correlation=0, seed=2)
+    fit = fs.surface(table, "fitness", "trait1..trait3")
+    assert_allclose(fit.gradients().gamma, gamma, atol=0.04)
+    assert fit.gradients(errors="delta").gamma.iloc[0, 1] < 0.05
+
+    small = fs.simulate.surface(100, peaks=[0.5], heights=[0.7], width=2, seed=4)
+    fit = fs.surface(small, "fitness", "trait1")
+    assert fit.df == pytest.approx(2, abs=1e-3)
+    free = fs.surface(small, "fitness", "trait1", "quadratic").gradients()
+    assert_allclose(fit.gradients().gamma, free.gamma, rtol=1e-3)
+
+
 def test_gradients_are_the_slope_and_curvature_of_the_landscape():
     for fit in fits():
-        found = fit.gradients(scale="none")
+        found = fit.gradients(scale="none", errors="delta")
         steps = 1e-3 * found.trait_sds.to_numpy()
         shifts = np.array([(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1)]) * steps
         means = pd.DataFrame(found.trait_means.to_numpy() + shifts, columns=list(fit.traits))

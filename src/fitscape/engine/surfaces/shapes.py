@@ -118,6 +118,13 @@ class Shape:
         smooths = (_smooth(3, penalties, curved, len(a) * len(b)),) if curved else ()
         return Shape(np.eye(2), margins, factors, smooths, places)
 
+    def with_quadratic(self, squared: Sequence[int], *, products: bool) -> "Shape":
+        """With those squares, and perhaps the products that it lacks, as unpenalised columns."""
+        has = self.factors.T.tolist()
+        pairs = Shape.polynomial(len(self.lines), 2, squared).factors.T.tolist()
+        added = [[i, j] for i, j in pairs if [i, j] not in has and (products or i == j)]
+        return replace(self, factors=np.array(has + added).T)
+
     def turnable(self, c: Floats) -> "Shape":
         """With more columns, whose coefficients turn each ridge towards each axis across it."""
         from scipy.interpolate import PPoly

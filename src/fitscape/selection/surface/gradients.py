@@ -50,15 +50,17 @@ class Found:
 
 
 def find(part: Part, asked: Asked) -> Found:
+    full = asked.errors == "full"
+    unshrunk = part.unshrunk if full and asked.definition == "average" else None
+    part = unshrunk or part
     solved, points, (means, sds) = part.solved, part.observed.points, part.scale
     k, pairs, failures = len(points.z), Pairs.of(len(points.z)), 0
     statistic = (
         _Averages(part) if asked.definition == "average" else _Regression(part, asked.definition)
     )
-    full = asked.errors == "full"
     with np.errstate(all="ignore"):
         value, jacobian = statistic(solved.estimate, True)
-        root = solved.errors(jacobian, lambda e: statistic(e, False)[0], wide=full)
+        root = solved.errors(jacobian, lambda e: statistic(e, False)[0], wide=full and not unshrunk)
         if asked.replicates:
             refits, failures = _bootstrap(part, statistic, asked, len(value))
             # A spline's refits hold its smoothing, and so miss a part of the error.
@@ -202,8 +204,12 @@ def sentence_for(asked: Asked, shape: str) -> str:
     allowance = "take the traits as fixed"
     if asked.errors == "full":
         allowance = "allow for the sampling of individuals"
-        allowance += " and the error in the smoothing" * (shape == "spline")
     said = f"{what}, for traits in {unit[asked.scale]}."
+    if (asked.errors, asked.definition, shape) == ("full", "average", "spline"):
+        said += (
+            " So that smoothing would not shrink them, the spline was fitted again, where the data "
+            "allowed, with no penalty on its quadratic part."
+        )
     return f"{said} Their standard errors are from {how}, and {allowance}."
 
 

@@ -27,6 +27,7 @@ LIKELY = 0.8
 _CLEAR = 0.975
 _CLEAR_BEND = 2.71  # the 5% point for one variance
 FEWEST_VALUES = 5
+_ROWS_PER_TERM = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +100,26 @@ class Part:
                 self, solved=pursue(self.observed.with_response(y), self.settings, rng, 1)
             )
         return replace(self, solved=self.solved.refit(y))
+
+    @cached_property
+    def unshrunk(self) -> "Part | None":
+        """A spline fitted again with its quadratic part free of the penalty, if that can be done.
+
+        The penalty flattens a peak, and gamma with it. For normal traits, gamma rests on just the
+        moments that a free quadratic fits exactly, so it no longer depends on the smoothing.
+        """
+        solved, (k, n) = self.solved, self.observed.points.z.shape
+        if self.settings.shape != "spline" or solved.is_cliff:
+            return None
+        W = self.population.W
+        n = min(W.sum(), n - W.sum()) if self.observed.family == "binomial" else n
+        enough = n >= _ROWS_PER_TERM * k * (k + 3) / 2
+        shape = solved.shape.with_quadratic(np.flatnonzero(~self.coarse).tolist(), products=enough)
+        try:
+            again = self.observed.solve(shape, solved)
+        except EstimationError:
+            return None
+        return replace(self, solved=again)
 
     def predict(self, points: Points, random: Floats | None = None) -> Estimates:
         solved, values, variances, link = self.solved, [], [], self.solved.estimate.link

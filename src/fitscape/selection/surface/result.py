@@ -122,8 +122,8 @@ class Surface(Fitted):
         Parameters
         ----------
         errors
-            "full" allows for the fit, its smoothing, and the sampling of individuals. "delta" and
-            "bootstrap" take the traits and the smoothing as fixed, as R's gsg does.
+            "full" undoes a spline's shrinkage, and allows for the sampling of individuals. "delta"
+            and "bootstrap" take the traits and the smoothing as fixed, as R's gsg does.
         replicates
             Of a parametric bootstrap; 200 by default. With "full", giving it asks for a bootstrap
             in place of the delta method, as pursuit always does.
@@ -279,7 +279,7 @@ class Surface(Fitted):
         return replace(self, notes=(), _parts=parts)
 
     def _main_figures(self) -> "pd.Series[float]":
-        found = self._find(replace(self._usual, errors="delta", replicates=0))
+        found = self._find(replace(self._usual, replicates=0))
         blocks = (b for name, own in found.items() for b in own.blocks(self.traits, name).values())
         return pd.Series(
             {
