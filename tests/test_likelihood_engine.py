@@ -54,7 +54,7 @@ def test_factor_solve_and_selected_inverse(seed, n, levels):
     design, w = random_design(rng, n, levels), rng.random(n)
     A, Q = dense(design, design.Z)
     H, right, Y = Q + A * w @ A.T, rng.normal(size=(design.size, 3)), rng.normal(size=(2, n))
-    factor, inverse = design.factorise(design.Z, design.Z * w), np.linalg.inv(H)
+    factor, inverse = design.factorise(design.Z, design.Z, w), np.linalg.inv(H)
     assert_allclose(factor.log_determinant, np.linalg.slogdet(H)[1])
     assert_allclose(factor.solve(right), inverse @ right, atol=1e-10)
     assert_allclose(
@@ -62,7 +62,7 @@ def test_factor_solve_and_selected_inverse(seed, n, levels):
         (inverse @ A)[design.index, np.arange(n)],
         atol=1e-10,
     )
-    assert_allclose(design.to_effects(design.Z, Y), A @ Y.T, atol=1e-12)
+    assert_allclose(design.to_effects(design.Z, Y, w), A * w @ Y.T, atol=1e-12)
     assert_allclose(design.to_rows(design.Z, right), right.T @ A, atol=1e-12)
     assert_allclose(design.penalty(right[:, 0]), right[:, 0] @ Q @ right[:, 0])
 

@@ -20,6 +20,16 @@ def chunks(n: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + step, n)) for start in range(0, n, step))
 
 
+def cross(L: Floats, R: Floats, w: Floats) -> Floats:
+    """L diag(w) R'"""
+    L, R, turned = (L, R, False) if len(L) >= len(R) else (R, L, True)
+    if R.size <= _CHUNK_CELLS:
+        product = L @ (R * w).T
+    else:
+        product = sum(L[:, run] @ (R[:, run] * w[run]).T for run in chunks(len(w), len(L)))
+    return np.asarray(product.T if turned else product)
+
+
 def triangle(A: Floats) -> Floats:
     """The square R of A = QR. Forming A'A would square the condition of collinear traits."""
     K = A.shape[1]

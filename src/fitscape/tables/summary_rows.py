@@ -16,6 +16,7 @@ from fitscape.tables.wording import quoted, shown
 _SURE = "total|totals|subtotal|sum|mean|means|average|summe|gesamt|mittelwert|totaal|moyenne|summa"
 _WORDS = re.compile(rf"\b(?:{_SURE}|avg|median|min|max|minimum|maximum|sd|stdev|std|variance)\b")
 _ONLY_A_SURE_WORD = re.compile(rf"\s*(?:grand |overall )?(?:{_SURE})[.:]?\s*")
+_LETTERS = re.compile("[a-z]+")
 _MOST_SUSPECTS = 200
 
 
@@ -47,9 +48,8 @@ def refuse_summary_rows(table: Table, wanted: Collection[str]) -> None:
 
 def _suspects(table: Table, position: int) -> Mask:
     codes, distinct = table.distinct(position)
-    if not _WORDS.search(
-        " ".join(word for word in distinct if isinstance(word, str) and not word.isdigit()).lower()
-    ):
+    # Ids are mostly digits, and share their few letters.
+    if not _WORDS.search(" ".join(set(_LETTERS.findall(" ".join(map(str, distinct)).lower())))):
         return np.zeros(len(table), bool)
     return np.asarray(
         np.array([*(bool(_WORDS.search(str(c).lower())) for c in distinct), False])[codes]

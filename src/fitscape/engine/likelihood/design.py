@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fitscape._arrays import Floats, Ints
+from fitscape.engine.least_squares import chunks, cross
 from fitscape.engine.likelihood import kernels
 from fitscape.engine.likelihood.cholesky import Factor, Index, Pattern
 from fitscape.engine.likelihood.covariance import Covariance
@@ -40,6 +41,9 @@ class Design:
         self.Z = np.concatenate([np.empty((0, len(offset))), *(term.Z for term in terms)])
         widths, counts = [len(term.Z) for term in terms], [term.count for term in terms]
         self.covariance = Covariance(terms)
+        self.ones = np.ones(len(offset))
+        self.runs = list(chunks(len(offset), len(self.Z) + len(X)))
+        """Of rows. An array as large as Z costs more to get from the system than to fill."""
         self.is_dense = bool(terms) and max(counts) == 1
         """Every row has every effect, as with splines alone, so matrix products do all the work."""
 
@@ -89,16 +93,16 @@ class Design:
         square[i, j] = square[j, i] = self.slots[0]
         return square
 
-    def factorise(self, A: Floats, WA: Floats) -> Factor:
-        """H = Q + A W A', where A = Lambda' Z."""
+    def factorise(self, A: Floats, R: Floats, w: Floats) -> Factor:
+        """H = Q + A W A', where A = Lambda' Z, and A W = R diag(w)."""
         H = self.pattern.zeros()
         H[self._diagonal] = 1
         for slots, values in self._prior:
             H[slots] = values
         if self.is_dense:
-            H[self._square] += A @ WA.T
+            H[self._square] += cross(A, R, w)
         else:
-            kernels.assemble(self.slots, A, WA, H)
+            kernels.assemble(self.slots, A, R, w, H)
         return Factor(self.pattern, H)
 
     def penalty(self, u: Floats) -> float:
@@ -110,13 +114,13 @@ class Design:
                 total += float((own * (term.precision @ own - own)).sum())
         return total
 
-    def to_effects(self, A: Floats, Y: Floats) -> Floats:
-        """A Y': from (k, n) on the rows to (size, k) on the effects."""
+    def to_effects(self, A: Floats, Y: Floats, w: Floats) -> Floats:
+        """A diag(w) Y': from (k, n) on the rows to (size, k) on the effects."""
         U = np.zeros((self.size, len(Y)))
         if self.is_dense:
-            U[self.index[:, 0]] = A @ Y.T
+            U[self.index[:, 0]] = cross(A, Y, w)
         else:
-            kernels.scatter(self.index, A, Y, U)
+            kernels.scatter(self.index, A, Y, w, U)
         return U
 
     def to_rows(self, A: Floats, U: Floats, index: Index | None = None) -> Floats:
@@ -127,18 +131,20 @@ class Design:
         kernels.gather(self.index if index is None else index, A, np.ascontiguousarray(U), Y)
         return Y
 
-    def own_times(self, U: Floats, Y: Floats) -> Floats:
-        """(m, n): for each of a row's own effects, U (size, k) times that row's column of Y."""
+    def moments(self, U: Floats, Y: Floats) -> Floats:
+        """(m, m): the sum over rows of Z times the row's own effects in U (size, k) Y (k, n)."""
+        U, Y = (U[:, None], Y[None]) if U.ndim == 1 else (U, Y)
         if self.is_dense:
-            return np.asarray(U[self.index[:, 0]] @ Y)
-        found = [np.einsum("kn,kn->n", U.T.take(own, axis=1), Y) for own in self.index]
-        return np.reshape(found, self.index.shape)
+            return np.asarray(self.Z @ Y.T @ U[self.index[:, 0]].T)
+        total = np.zeros((len(self.Z),) * 2)
+        for run in self.runs:
+            own = np.einsum("kmn,kn->mn", U.T.take(self.index[:, run], axis=1), Y[:, run])
+            total += self.Z[:, run] @ own.T
+        return total
 
-    def moments(self, u: Floats, y: Floats) -> Floats:
-        """(m, m): the sum over rows of y times Z times each row's own effects."""
-        if self.is_dense:
-            return np.outer(self.Z @ y, u.take(self.index))
-        return np.asarray(self.Z @ (u.take(self.index) * y).T)
+    def own(self, u: Floats, run: slice) -> Floats:
+        """(m, rows): the effects of these rows; a single column if they all have the same."""
+        return u.take(self.index if self.is_dense else self.index[:, run])
 
     def inverse_diagonal(self, factor: Factor) -> Floats:
         return factor.selected_inverse[self._diagonal]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from fitscape._arrays import Floats
-from fitscape.engine.likelihood.observations import NoOwnParameters, Spread
+from fitscape.engine.likelihood.observations import IndependentRows, NoOwnParameters, Spread
 
 # Of the variance that the fixed effects leave. The equations lose their digits below it.
 LEAST_RESIDUAL = 1e-7
@@ -23,7 +23,7 @@ def variances(spread: Spread, n: int) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows(NoOwnParameters):
+class Rows(IndependentRows, NoOwnParameters):
     """Independent rows, with no parameter of their own."""
 
     terms: Floats
@@ -36,9 +36,6 @@ class Rows(NoOwnParameters):
     @cached_property
     def loglik(self) -> float:
         return float(self.terms.sum()) + self.constant
-
-    def weigh(self, M: Floats) -> Floats:
-        return M * self.w
 
     def tilt(self, spread: Spread) -> Floats:
         return variances(spread, len(self.w)) * self.w * (-0.5 * self.log_w_slope)
@@ -219,7 +216,7 @@ class Gaussian:
 
 
 @dataclass(frozen=True, eq=False)
-class _Normal:
+class _Normal(IndependentRows):
     model: Gaussian
     e: Floats
     w: Floats
@@ -238,9 +235,6 @@ class _Normal:
     def _slopes(self) -> Floats:
         """Of the variance, in each own parameter."""
         return self.model.design / self.w if self.model.on_log_scale else self.model.design
-
-    def weigh(self, M: Floats) -> Floats:
-        return M * self.w
 
     def tilt(self, spread: Spread) -> Floats:
         return np.zeros(len(self.w))

@@ -10,6 +10,8 @@ from numba import types
 
 from fitscape.engine.compiling import kernel
 
+_RUN = 1024  # rows, which stay in the cache while each column takes its turn
+
 
 @kernel("u1 u1 i2! i1! i1 u1! i")
 def trace_fill(low: Any, high: Any, work: Any, link: Any, ptr: Any, rows: Any, tail: int) -> None:
@@ -64,15 +66,15 @@ def locate(index: Any, ptr: Any, rows: Any, size: int, slots: Any) -> None:
                 pair += 1
 
 
-@kernel("u2 f2 f2 f1!")
-def assemble(slots: Any, A: Any, WA: Any, H: Any) -> None:
-    """H += A W A'"""
+@kernel("u2 f2 f2 f1 f1!")
+def assemble(slots: Any, A: Any, R: Any, w: Any, H: Any) -> None:
+    """H += A diag(w) R'"""
     for r in range(len(slots)):
         pair = 0
         for a in range(len(A)):
-            value = A[a, r]
+            value = A[a, r] * w[r]
             for b in range(a + 1):
-                H[slots[r, pair + b]] += value * WA[b, r]
+                H[slots[r, pair + b]] += value * R[b, r]
             pair += a + 1
 
 
@@ -92,23 +94,25 @@ def apply_inverse(slots: Any, S: Any, A: Any, V: Any) -> None:
             pair += a + 1
 
 
-@kernel("u2 f2 f2 f2!")
-def scatter(index: Any, A: Any, Y: Any, U: Any) -> None:
-    """U (size, k) += A Y'"""
-    for c in range(len(Y)):
-        for r in range(A.shape[1]):
-            value = Y[c, r]
-            for a in range(len(A)):
-                U[index[a, r], c] += A[a, r] * value
+@kernel("u2 f2 f2 f1 f2!")
+def scatter(index: Any, A: Any, Y: Any, w: Any, U: Any) -> None:
+    """U (size, k) += A diag(w) Y'"""
+    for first in range(0, len(w), _RUN):
+        for c in range(len(Y)):
+            for r in range(types.uint64(first), types.uint64(min(first + _RUN, len(w)))):
+                value = Y[c, r] * w[r]
+                for a in range(len(A)):
+                    U[index[a, r], c] += A[a, r] * value
 
 
 @kernel("u2 f2 f2 f2!")
 def gather(index: Any, A: Any, U: Any, Y: Any) -> None:
     """Y (k, n) += U' A"""
-    for c in range(len(Y)):
-        for a in range(len(A)):
-            for r in range(A.shape[1]):
-                Y[c, r] += A[a, r] * U[index[a, r], c]
+    for first in range(0, A.shape[1], _RUN):
+        for c in range(len(Y)):
+            for a in range(len(A)):
+                for r in range(types.uint64(first), types.uint64(min(first + _RUN, A.shape[1]))):
+                    Y[c, r] += A[a, r] * U[index[a, r], c]
 
 
 @kernel("i1 u1 i f1!")

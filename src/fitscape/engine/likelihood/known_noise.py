@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from fitscape._arrays import Floats
-from fitscape.engine.likelihood.observations import NoOwnParameters, Spread
+from fitscape.engine.likelihood.observations import IndependentRows, NoOwnParameters, Spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,17 +22,15 @@ class KnownNoise:
 
     def at(self, eta: Floats, own: Floats) -> "_At":
         e, v = self.y - eta, self.variance
-        return _At(float(-(len(e) * np.log(2 * np.pi * v) + e @ e / v) / 2), e / v, v)
+        loglik = float(-(len(e) * np.log(2 * np.pi * v) + e @ e / v) / 2)
+        return _At(loglik, e / v, np.full(len(e), 1 / v))
 
 
 @dataclass(frozen=True, eq=False)
-class _At(NoOwnParameters):
+class _At(IndependentRows, NoOwnParameters):
     loglik: float
     score: Floats
-    variance: float
-
-    def weigh(self, M: Floats) -> Floats:
-        return M / self.variance
+    w: Floats
 
     def tilt(self, spread: Spread) -> Floats:
         return np.zeros(len(self.score))

@@ -15,10 +15,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fitscape._arrays import Floats
+from fitscape.engine.least_squares import cross
 from fitscape.engine.likelihood.covariance import congruence
 from fitscape.engine.likelihood.design import Design
 from fitscape.engine.likelihood.families import fisher_scaling
-from fitscape.engine.likelihood.observations import Curvature, Observations, Spread
+from fitscape.engine.likelihood.observations import Curvature, Observations, Spread, weighed
 
 _MOST_STEPS = 40
 _LONGEST_STEP = 6.0
@@ -51,22 +52,25 @@ class System:
 
     def __init__(self, design: Design, A: Floats, curvature: Curvature) -> None:
         self.design, self.A, self.curvature = design, A, curvature
-        self.WA = curvature.weigh(A)
-        self.factor = design.factorise(A, self.WA)
+        self._WA = weighed(curvature, A)
+        self.factor = design.factorise(A, *self._WA)
 
     @cached_property
     def B(self) -> Floats:
         """(size, p): the effects that would best stand in for each column of X."""
-        return self.factor.solve(self.design.to_effects(self.WA, self.design.X))
+        R, w = self._WA
+        return self.factor.solve(self.design.to_effects(R, self.design.X, w))
 
     @cached_property
     def X_left(self) -> Floats:
         """What they leave of X."""
-        return self.design.X - self.design.to_rows(self.A, self.B)
+        left = self.design.to_rows(self.A, -self.B)
+        left += self.design.X
+        return left
 
     @cached_property
     def K(self) -> Floats:
-        return self.curvature.weigh(self.X_left) @ self.design.X.T
+        return cross(self.design.X, *weighed(self.curvature, self.X_left))
 
     @cached_property
     def _K_root(self) -> Floats:
@@ -90,7 +94,7 @@ class System:
     def solve(self, y: Floats, with_beta: bool) -> tuple[Floats, Floats | None, Floats]:
         """u, beta and their sum on the rows, for the right-hand side [A y, X y]."""
         design = self.design
-        U = self.factor.solve(design.to_effects(self.A, y[None]))
+        U = self.factor.solve(design.to_effects(self.A, y[None], design.ones))
         fitted = design.to_rows(self.A, U)[0]
         if not with_beta:
             return U[:, 0], None, fitted
@@ -173,22 +177,25 @@ class Laplace:
         return self.given_effects + twice / 2
 
     @cached_property
-    def spread(self) -> tuple[Spread, Floats]:
-        """The covariance of eta over what is integrated out, and cov(a row's u, its eta)."""
-        design, system = self.design, self.system
-        V = design.inverse_times(system.factor, self.A)
-        if not self.problem.restricted:
-            return [(self.A, V)], V
-        KX = system.K_inverse @ system.X_left
-        return [(self.A, V), (system.X_left, KX)], V - design.own_times(system.B, KX)
+    def spread(self) -> Spread:
+        """The covariance of eta over what is integrated out: the effects, and then beta."""
+        system = self.system
+        spread = [(self.A, self.design.inverse_times(system.factor, self.A))]
+        if self.problem.restricted:
+            spread.append((system.X_left, system.K_inverse @ system.X_left))
+        return spread
 
     @cached_property
     def _tilt(self) -> Floats:
-        return self.curvature.tilt(self.spread[0])
+        return self.curvature.tilt(self.spread)
 
     @cached_property
     def _trace_in_root(self) -> Floats:
-        return self.design.Z @ self.curvature.weigh(self.spread[1]).T
+        """Z W cov(eta, a row's u)"""
+        trace = cross(self.design.Z, *weighed(self.curvature, self.spread[0][1]))
+        for _, KX in self.spread[1:]:
+            trace -= self.design.moments(self.system.B, self.curvature.weigh(KX))
+        return trace
 
     @cached_property
     def trace(self) -> Floats:
@@ -215,7 +222,7 @@ class Laplace:
             [
                 design.X @ pull if self.problem.outer_beta else [],
                 design.covariance.by_parameter(in_root, self.inverse_root, self.theta),
-                self.curvature.own_gradient(self.spread[0], shift),
+                self.curvature.own_gradient(self.spread, shift),
             ]
         )
 
@@ -224,28 +231,28 @@ class Laplace:
 
         `u` must be the effects that go with that score, Q^-1 A score.
         """
-        Z, covariance = self.design.Z, self.design.covariance
-        spread = self.inverse_root.T @ u.take(self.design.index)
-        own = self.curvature.own_directions(score)
+        design, covariance = self.design, self.design.covariance
+        own, at = self.curvature.own_directions(score), covariance.penalised
         F = np.empty((len(covariance) + len(own), len(score)))
         F[len(covariance) :] = own
-        for row, i, j in zip(F, covariance.i.tolist(), covariance.j.tolist(), strict=False):
-            np.multiply(Z[i], spread[j], out=row)
-            if i != j:
-                row += Z[j] * spread[i]
-        if len(at := covariance.penalised):
-            F[: len(covariance)][~covariance.is_entry] = 0
-            F[: len(covariance)] += covariance.through_penalties(self.theta)[1].T @ (
-                Z[at] * spread[at]
-            )
+        for run in design.runs:
+            Z, part = design.Z[:, run], F[: len(covariance), run]
+            spread = self.inverse_root.T @ design.own(u, run)
+            for row, i, j in zip(part, covariance.i.tolist(), covariance.j.tolist(), strict=True):
+                np.multiply(Z[i], spread[j], out=row)
+                if i != j:
+                    row += Z[j] * spread[i]
+            if len(at):
+                part[~covariance.is_entry] = 0
+                part += covariance.through_penalties(self.theta)[1].T @ (Z[at] * spread[at])
         return F
 
     def average_information(self, F: Floats) -> Floats:
         """F P F' / 2"""
-        system, WF = self.system, self.curvature.weigh(F)
-        on_effects, on_beta = self.design.to_effects(self.A, WF), WF @ system.X_left.T
+        system, WF = self.system, weighed(self.curvature, F)
+        on_effects, on_beta = self.design.to_effects(self.A, *WF), cross(system.X_left, *WF)
         explained = on_effects.T @ system.factor.solve(on_effects)
-        return (WF @ F.T - explained - on_beta @ system.K_inverse @ on_beta.T) / 2
+        return (cross(F, *WF) - explained - on_beta.T @ system.K_inverse @ on_beta) / 2
 
     @cached_property
     def observed(self) -> tuple[Floats, Floats]:

@@ -53,6 +53,22 @@ class NoOwnParameters:
         return np.empty(0), np.empty(0)
 
 
+class IndependentRows:
+    """The part of a Curvature whose weights are one number for each row."""
+
+    w: Floats
+
+    def weigh(self, M: Floats) -> Floats:
+        return M * self.w
+
+
+def weighed(curvature: Curvature, M: Floats) -> tuple[Floats, Floats]:
+    """M W, as a matrix and a factor still to put on its columns. Independent rows copy nothing."""
+    if isinstance(curvature, IndependentRows):
+        return M, curvature.w
+    return curvature.weigh(M), np.ones(M.shape[1])
+
+
 class Observations(Protocol):
     @property
     def is_quadratic(self) -> bool:

@@ -58,7 +58,7 @@ class Propagated(Laplace):
             self.beta, self.eta = self.beta if beta is None else beta, known + fitted
             self.score = pull - w * self.eta
             vars(self).pop("spread", None)
-            own = np.maximum(variances(self.spread[0], len(w)), 0)
+            own = np.maximum(variances(self.spread, len(w)), 0)
             # What the other rows say of this one's eta.
             variance = own / (left := 1 - w * own)
             mean = self.eta - variance * self.score
