@@ -66,7 +66,18 @@ def test_lines_that_do_not_share_founders():
         pd.concat([table, late.assign(selected_mean=np.nan)])
     )
     table.loc[table["line"] == "up1", MEANS] += 5
-    assert "one base population" in notes(table)
+    for analysis in (fs.response, fs.response_model):
+        with pytest.raises(fs.FitscapeError, match=r"'up1' start .* one base population"):
+            analysis(table)
+    assert fs.response_model(table, where="line != 'up1'").n < len(table)
+
+
+def test_stacked_experiments_whose_lines_share_names():
+    one = fs.simulate.response(generations=3, seed=1).assign(population="a")
+    other = one.assign(population="b", phenotype=one["phenotype"] + 2 * one["phenotype"].std())
+    with pytest.raises(fs.FitscapeError, match="population == 'a'"):
+        fs.response_model(pd.concat([one, other]))
+    assert fs.response_model(pd.concat([one, other]), where="population == 'a'").n == len(one)
 
 
 def test_slips_in_the_table():

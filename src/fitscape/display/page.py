@@ -27,6 +27,8 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters["minus"] = _minus
+    # In a narrow column, "to" and "±" go down with the figure that follows them.
+    templates.filters["bound"] = lambda cell: re.sub(r"(?<=\bto|.[±<>]) ", "\u00a0", cell)
     return templates
 
 

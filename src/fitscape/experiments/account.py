@@ -35,8 +35,16 @@ def parameter_headers(fit: Fit) -> list[str]:
 
 
 def parameter_grid(title: str, fit: Fit) -> Grid:
+    rows = [Row(row) for row in parameter_rows(fit)]
+    return Grid(title, parameter_headers(fit), rows, parameter_caption(fit))
+
+
+def parameter_caption(fit: Fit) -> str:
     caption = f"On the {fit.model.scale} scale. Each p is against the model without that mechanism."
-    return Grid(title, parameter_headers(fit), [Row(row) for row in parameter_rows(fit)], caption)
+    return caption + fit.allows_drift * (
+        " Estimate ignores drift of the means, as Le Rouzic et al. (2011) did. The other columns "
+        "allow for it, so prefer the last."
+    )
 
 
 def projection_grids(fit: Fit, projected: pd.DataFrame | None) -> list[Grid]:

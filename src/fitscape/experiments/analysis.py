@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from fitscape.engine.response.model import Model
 from fitscape.experiments.experiment import Experiment, Reading
 from fitscape.experiments.fit import Fit
+from fitscape.experiments.founders import refuse_several_bases
 from fitscape.experiments.projection import MOST_AHEAD
 from fitscape.experiments.result import ResponseModel
 from fitscape.tables.options import Names, as_names, one_of, whole
@@ -88,7 +89,11 @@ def response_model(
     model = Model(names, trend, scale, held, *variants, variance_drifts)
     drifts, ahead = allows_drift(intervals), whole("project", project, 0, MOST_AHEAD)
     reading = Reading(ddof, breeders, shared_founders, unmeasured, where)
-    fit = Fit.of(Experiment.of(data, columns, reading), model, drifts and not model.is_random)
+    experiment = Experiment.of(data, columns, reading)
+    # That mechanism gives each line's founders a shift of their own.
+    if "macro_environment" not in names or shared_environment:
+        refuse_several_bases(experiment)
+    fit = Fit.of(experiment, model, drifts and not model.is_random)
     return ResponseModel.of(fit, ahead)
 
 

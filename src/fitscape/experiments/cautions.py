@@ -54,7 +54,7 @@ def on_drift(fit: Fit) -> list[str]:
     experiment = fit.experiment
     if not (fit.allows_drift or fit.model.is_random):
         return [
-            "As in the paper, errors and ranking ignore the drift of each line's mean, so "
+            "As asked, errors and ranking ignore the drift of each line's mean, so "
             "intervals are much too narrow and extra parameters win too easily."
         ]
     asked, guessed = experiment.reading.breeders, not experiment.counts_breeders
@@ -96,7 +96,7 @@ def cautions(fit: Fit) -> list[str]:
     if moved:
         values = (f"{fit.model.names[j]} = {figure(basis.values[j])}" for j in moved)
         notes.append(
-            f"The table's estimates are the paper's, which ignore drift. With it, "
+            f"The column Estimate ignores drift. With it, "
             f"{listed(values)}: prefer these. Their intervals are stretched to hold both."
         )
     if not (fit.model.has_bulmer or fit.model.trend) and r.A1 in fit.free:

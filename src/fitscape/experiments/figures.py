@@ -27,7 +27,7 @@ def plots(fits: Mapping[str, Fit], projected: pd.DataFrame | None) -> dict[str, 
             partial(_fitted, fits),
             "Each line's mean and phenotypic variance (points), with the model's expectations "
             "(solid) and its additive variance (dashed)."
-            + " The curves are of the fit without drift, as in the paper."
+            + " The curves are of the fit without drift, as in Le Rouzic et al. (2011)."
             * main.allows_drift,
         ),
         "residuals": Plot(

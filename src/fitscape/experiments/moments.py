@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import digamma, polygamma
 
 from fitscape._arrays import Floats, Ints, Mask
@@ -13,6 +14,8 @@ from fitscape.experiments.columns import Columns
 from fitscape.models.outliers import outlier_notes
 from fitscape.tables.errors import DataError
 from fitscape.tables.wording import counted, shown
+
+_BASES = ("population", "pop", "base", "origin", "source", "strain", "experiment")
 
 
 class Group(NamedTuple):
@@ -194,6 +197,7 @@ class Records:
         columns.notes.extend(
             outlier_notes(y[None, known], (name,), columns.table, np.flatnonzero(known))
         )
+        _refuse_mixed_founders(columns, y, known & founder, cell)
         original = np.arange(len(y))
         if "individual" in columns.given:
             who = columns.labels("individual").codes
@@ -247,3 +251,21 @@ class Records:
         breeders = Group(np.where(breeders.n > 0, breeders.n, np.nan), mean, breeders.variance)
         slopes = self._group(slope, self.counted).mean if transform else 0.0
         return Moments(measured, breeders, self._group(y, self.counted), slopes).completed()
+
+
+def _refuse_mixed_founders(columns: Columns, y: Floats, founder: Mask, cell: Ints) -> None:
+    """Stacked experiments often reuse the names of lines, which would merge them."""
+    for j, name in enumerate(columns.table.names):
+        if name.lower() not in _BASES:
+            continue
+        labels = columns.table.labels_at(j)
+        rows = founder & ~labels.missing
+        own = pd.Series(y[rows]).groupby([cell[rows], labels.codes[rows]])
+        means, sd = own.mean()[own.size() >= 10], np.sqrt(own.var().mean())
+        gap = (means - means.groupby(level=0).transform("min")).max() / sd
+        if gap > max(0.5, 6 / np.sqrt(own.size().median())):
+            raise DataError(
+                f"Within a line, the founders differ by {shown(name)} ({gap:.1f} phenotypic SD), "
+                "so they are not one base population. Analyse each on its own, as with where set "
+                f'to "{name} == {labels.levels[0]!r}".'
+            )

@@ -163,6 +163,9 @@ class Evolvability(Result):
         label = f"Response to unit selection, in {_UNITS[self.scale]}"
         parts = {"measures": (label, slice(3)), "ratios": ("Ratio", slice(3, None))}
         return {
-            kind: Plot(partial(forest, {axis: self._named(own)}), "With 95% intervals.")
+            kind: Plot(
+                partial(forest, {axis: self._named(own)}),
+                f"The {kind} of Hansen and Houle (2008), with 95% intervals.",
+            )
             for kind, (axis, own) in parts.items()
         }

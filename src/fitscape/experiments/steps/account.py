@@ -10,6 +10,7 @@ from fitscape.engine.response import recursion as r
 from fitscape.experiments.account import (
     on_data,
     on_errors,
+    parameter_caption,
     parameter_headers,
     parameter_rows,
     projection_grids,
@@ -29,19 +30,18 @@ from fitscape.tables.wording import listed
 
 def account(found: Findings, projected: pd.DataFrame | None) -> Account:
     experiment, bonus = found.experiment, bool(found.scales["bonus"].any())
-    how = "allowing for drift" if found.allows_drift else "as in the paper"
+    how = "allowing for drift" if found.allows_drift else "ignoring drift"
     scale_caption = (
-        f"As in the paper's Table 1, {how}" + ", less the bonus from converting summaries" * bonus
+        f"As in Table 1 of Le Rouzic et al. (2011), {how}"
+        + ", less the bonus from converting summaries" * bonus
     )
     tables = [
         _realised(found),
         _crossed("Scales", found.scales, "Scale", scale_caption),
-        _crossed(
-            "Trends", found.trends, "Lines", f"As in the paper's Table 2, within each row, {how}"
-        ),
+        _crossed("Trends", found.trends, "Lines", f"As in their Table 2, within each row, {how}"),
         _ranking(found),
-        _estimates(found, "Mechanisms (as in the paper's Table 3)", canalized=False),
-        _estimates(found, "Canalization (as in the paper's Table 4)", canalized=True),
+        _estimates(found, "Mechanisms (as in their Table 3)", canalized=False),
+        _estimates(found, "Canalization (as in their Table 4)", canalized=True),
         *projection_grids(found.projected, projected),
     ]
     said = [*_on_heritability(found), _on_scale(found), _on_trends(found), *_on_mechanisms(found)]
@@ -132,6 +132,8 @@ def _on_mechanisms(found: Findings) -> list[str]:
     if rivals := [str(name) for name in delta.index[delta < 2] if name != best]:
         said += f" The data cannot tell {best} from {listed(rivals, most=4, last='or')}."
     fit, drift = found.by_mechanism[best], " and allowing for drift" * found.allows_drift
+    if best not in ORDINARY and found.lead < CLEAR:
+        return [said]
     return [f"{said} In {best}, on the {fit.model.scale} scale{drift}:", *meanings(fit)]
 
 
@@ -159,7 +161,7 @@ def _crossed(title: str, table: pd.DataFrame, label: str, caption: str) -> Grid:
         )
     }
     rows = [Row([name, *(cells.get((name, trend), "-") for trend in trends)]) for name in names]
-    heading = f"{title}: AIC above the best (and by the paper's method)"
+    heading = f"{title}: AIC above the best (and ignoring drift)"
     return Grid(heading, [label, *trends], rows, f"{caption}. In brackets, with no correction.")
 
 
@@ -179,8 +181,10 @@ def _ranking(found: Findings) -> Grid:
         )
         for name, own in table.iterrows()
     ]
-    headers = ["Model", "AIC above best", "Weight", "Parameters", "Paper's AIC"]
-    caption = "The paper's AIC ignores drift of the means, and is counted from the constant model."
+    headers = ["Model", "AIC above best", "Weight", "Parameters", "Ignoring drift"]
+    caption = (
+        "The last column is the AIC of Le Rouzic et al. (2011), from that of the constant model."
+    )
     return Grid("Ranking of mechanisms", headers, rows, caption)
 
 
@@ -189,11 +193,12 @@ def _estimates(found: Findings, title: str, *, canalized: bool) -> Grid:
     for name, fit in found.by_mechanism.items():
         if (name in CANALIZATION) == canalized:
             own = parameter_rows(fit)
-            blanks = ["", "", *[beside(fit.basis.values[r.DRIFT], np.nan)] * fit.allows_drift]
+            free = np.inf if (free := fit.basis.values[r.DRIFT]) > 1e9 else free
+            blanks = ["", "", *[beside(free, np.nan)] * fit.allows_drift]
             own += [["Ne", beside(Ne, np.nan), "fixed", *blanks] for Ne in fit.model.fixed.values()]
-            rows += [Row([name * (not k), *row], name == found.best) for k, row in enumerate(own)]
+            rows += [Row([name, *row], name == found.best) for row in own]
     headers = ["Model", *parameter_headers(found.baseline)]
-    return Grid(title, headers, rows, f"On the {found.mechanism_scale} scale.", 2, brief=False)
+    return Grid(title, headers, rows, parameter_caption(found.baseline), 2, brief=False)
 
 
 def _methods(found: Findings) -> str:

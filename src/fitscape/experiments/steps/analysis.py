@@ -4,6 +4,7 @@ from fitscape.engine.replicates import DEFAULT_SEED
 from fitscape.engine.response.model import Model
 from fitscape.experiments.analysis import allows_drift
 from fitscape.experiments.experiment import Experiment, Reading
+from fitscape.experiments.founders import refuse_several_bases
 from fitscape.experiments.projection import MOST_AHEAD, projection
 from fitscape.experiments.steps.cautions import cautions
 from fitscape.experiments.steps.findings import Findings
@@ -59,6 +60,7 @@ def response(
             f"The whole analysis takes at most {MOST_CELLS:,} generations in all lines, not "
             f"{experiment.seen.size:,}. Choose some lines with where, or use response_model."
         )
+    refuse_several_bases(experiment)
     found = Findings(experiment, drifts, asked, bool(bulmer), effective_size)
     notes = tuple(cautions(found))
     projected = projection(found.projected, ahead, None, DEFAULT_SEED) if ahead else None

@@ -162,7 +162,8 @@ class Canonical(Result):
     def _plots(self) -> Mapping[str, Plot]:
         caption = (
             "Eigenvalues of γ (points; filled if p < 0.05), beside the mean and the central 95% "
-            "of those of the same rank when fitness has no curvature (grey)."
+            "of those of the same rank when fitness has no curvature (grey). The test also weighs "
+            "each by its error, so a filled point can lie within the grey."
         )
         return {"eigenvalues": Plot(self._draw, caption)}
 

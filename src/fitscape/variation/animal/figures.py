@@ -17,7 +17,8 @@ def plots(genetics: Genetics) -> dict[str, Plot]:
     caption += " For a trait with two values, it is the liability's." * bool(genetics.liabilities)
     drawn = {"components": Plot(partial(_components, genetics), caption)}
     if "genetic_correlation" in genetics.blocks:
-        drawn["correlations"] = Plot(partial(_correlations, genetics), "With 95% intervals.")
+        caption = "Genetic and phenotypic correlations, with 95% intervals."
+        drawn["correlations"] = Plot(partial(_correlations, genetics), caption)
     return drawn
 
 

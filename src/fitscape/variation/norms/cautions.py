@@ -1,7 +1,6 @@
 """What a reader must know of an analysis of reaction norms."""
 
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +12,6 @@ from fitscape.variation.norms.models import (
     WITH_MEANS,
     Models,
 )
-
-if TYPE_CHECKING:
-    pass
 
 # Remedies that change a formula, which the user does not have here.
 _REMEDIES = re.compile(r"(; consider \|\|| Drop a term| A fixed effect, C).*")
@@ -52,6 +48,11 @@ def cautions(found: Findings, models: Models) -> list[str]:
         notes.append(
             "Each record counts towards its environment's mean, so the mean slope is near 1 by "
             "construction. Only the variation about it is a finding."
+        )
+    if not found.within and abs(records.x.mean()) > np.ptp(records.x):
+        notes.append(
+            f"The intercept and its variances are at {found.x_name} = 0, far outside the data, so "
+            "they say little. Read the variances along the gradient, or centre the environment."
         )
     if not records.are_shared:
         notes.append(
