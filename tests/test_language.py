@@ -92,6 +92,13 @@ def test_refusals(text, message):
         value(text)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "Float32"])
+def test_a_threshold_holds_in_single_precision(dtype):
+    table = from_frame(pd.DataFrame({"x": [0.1, 0.7, 0.9]}, dtype=dtype))
+    for text in ("x <= 0.7 & x >= 0.1", "0.1 <= x < 0.9", "x in [0.1, 0.7]"):
+        assert as_numbers(table, read(table, text)).numbers.tolist() == [1, 1, 0]
+
+
 PIECES = [
     "k",
     "sex",

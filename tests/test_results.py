@@ -141,6 +141,33 @@ def test_no_output_replaces_the_data(plants, tmp_path):
     assert path.read_bytes() == before
 
 
+def test_no_output_replaces_another_input(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sheep = fs.simulate.animal_model(30, seed=1)
+    sheep.to_csv("sheep.csv", index=False)
+    sheep.to_csv("pedigree.csv", index=False)
+    pd.DataFrame(np.eye(2), list("ab"), list("ab")).to_csv("G.csv")
+    life = fs.LifeHistory([fs.Stage("fitness", "poisson")]).save("life.toml")
+    trait = sheep.columns[4]
+    plain = fs.mixed(sheep, f"{trait} ~ 1")
+    related = fs.mixed(sheep, f"{trait} ~ (1 | id)", related={"id": "pedigree.csv"})
+    genetics = fs.animal_model(sheep, trait, "id", fs.Pedigree("pedigree.csv"))
+    forecast = fs.forecast(genetics, fs.gradients("sheep.csv", life, trait))
+    for result, names in [
+        (fs.gradients(fs.read_table("sheep.csv")[5:], "fitness", trait), ["sheep.csv"]),
+        (fs.compare(plain, related), ["pedigree.csv"]),
+        (forecast, ["pedigree.csv", "sheep.csv", "life.toml"]),
+        (fs.aster(sheep, life), ["life.toml"]),
+        (fs.forecast("G.csv", [0.1, 0.2]), ["G.csv"]),
+        (fs.power("gradients", replicates=2, n_jobs=1, checkpoint="run.csv"), ["run.csv"]),
+    ]:
+        for name in names:
+            (link := tmp_path / "link.csv").hardlink_to(name)
+            with pytest.raises(fs.OptionError, match="another input"):
+                pickle.loads(pickle.dumps(result)).save(link)
+            link.unlink()
+
+
 def test_a_failed_write_leaves_the_old_file(plants, tmp_path, monkeypatch):
     path = tmp_path / "table.csv"
     path.write_text("old")

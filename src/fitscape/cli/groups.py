@@ -2,10 +2,12 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Literal
+from typing import Annotated
+
+from cyclopts import Parameter
 
 import fitscape as fs
-from fitscape.cli.shared import Files, Resampling, UngroupedRows
+from fitscape.cli.shared import Family, Files, Resampling, UngroupedRows
 
 _ROWS, _RESAMPLING, _FILES = UngroupedRows(), Resampling(), Files()
 
@@ -15,9 +17,9 @@ def heterogeneity(
     /,
     *,
     fitness: str,
-    trait: list[str],
+    trait: Annotated[list[str], Parameter(alias="--traits")],
     group: list[str],
-    family: Literal["binomial", "negative_binomial", "poisson", "gaussian"] | None = None,
+    family: Family | None = None,
     random: list[str] | None = None,
     environment: str | None = None,
     df: int = 6,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 import fitscape as fs
-from fitscape.cli.shared import ClusteredRows, Files, Resampling, Rows
+from fitscape.cli.shared import ClusteredRows, Family, Files, Resampling, Rows
 
 if TYPE_CHECKING:
     from fitscape.display.result import Result
@@ -136,7 +136,7 @@ def surface(
     fitness: str,
     traits: list[str],
     shape: Literal["spline", "linear", "quadratic", "pursuit"] = "spline",
-    family: Literal["binomial", "negative_binomial", "poisson", "gaussian"] | None = None,
+    family: Family | None = None,
     random: list[str] | None = None,
     knots: int | None = None,
     ridges: int = 1,

@@ -13,6 +13,7 @@ from fitscape.display.account import Account
 from fitscape.display.text import summary
 from fitscape.display.tidy import Block, long_table
 from fitscape.tables.options import one_of
+from fitscape.tables.origin import Origin
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,12 +33,7 @@ class Result(ABC):
     """The rows used."""
     notes: tuple[str, ...]
     """What the reader of this result must know."""
-    _origin: Path | None
-    """The file that was analysed, which no output may replace."""
-
-    @property
-    def _inputs(self) -> list[Path]:
-        return [self._origin] if self._origin else []
+    _origin: Origin
 
     @abstractmethod
     def _blocks(self) -> Iterable[Block]: ...
@@ -71,7 +67,7 @@ class Result(ABC):
         from fitscape.display.page import page
 
         figures = [(self.plot(kind), plot.caption) for kind, plot in self._plots().items()]
-        return write(path, page(self._account(), self.notes, figures).encode(), self._inputs)
+        return write(path, page(self._account(), self.notes, figures).encode(), self._origin.files)
 
     def save(self, path: str | os.PathLike[str], kind: str | None = None) -> Path:
         """Write what the file's ending asks for.
@@ -81,12 +77,11 @@ class Result(ABC):
         """
         from fitscape.display import files
 
-        ending = files.check_output(path, self._inputs)
+        ending = files.check_output(path, inputs := self._origin.files)
         if ending in files.FIGURE_ENDINGS:
-            return files.write(path, files.figure_bytes(self.plot(kind), ending), self._inputs)
+            return files.write(path, files.figure_bytes(self.plot(kind), ending), inputs)
         if ending in files.TABLE_ENDINGS:
-            content = files.table_bytes(self.tidy(), self.notes, ending)
-            return files.write(path, content, self._inputs)
+            return files.write(path, files.table_bytes(self.tidy(), self.notes, ending), inputs)
         return self.report(path)
 
     def __repr__(self) -> str:

@@ -113,6 +113,4 @@ def subtitle(experiment: Experiment) -> str:
     generations = counted(int(experiment.lengths.max()), "generation")
     said = f"{counted(len(experiment.lines), 'line')}, {generations}"
     form = "records" if isinstance(experiment.source, Records) else "summaries"
-    return f"{said}, {n:,} individuals; {form}" + (
-        f" from {experiment.origin.name}" if experiment.origin else ""
-    )
+    return " ".join([f"{said}, {n:,} individuals; {form}", *experiment.origin.said()])

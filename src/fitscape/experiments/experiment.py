@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from fitscape.experiments.columns import Columns
 from fitscape.experiments.moments import Moments, Records, Summaries, Transform
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.options import one_of, positive, whole
+from fitscape.tables.origin import Origin
 from fitscape.tables.wording import listed, quoted, shown
 
 
@@ -60,7 +60,7 @@ class Experiment:
     """The number of the founders' generation."""
     reading: Reading
     trait: str
-    origin: Path | None
+    origin: Origin
     read_notes: tuple[str, ...]
     _scaled: dict[Transform | None, Scaled] = field(default_factory=dict, init=False)
 

@@ -220,7 +220,14 @@ class _Evaluator:
         function = _function(node)
         operands = [self.numbers(argument) for argument in node.arguments]
         with np.errstate(all="ignore"):
-            return function(*operands)
+            return function(*self._rounded_alike(node, operands))
+
+    def _rounded_alike(self, node: Node, operands: list[Floats]) -> list[Floats]:
+        """Kept in 32 bits, 0.1 is above the 0.1 that the user types."""
+        names = (part.value for part in node.arguments if part.kind == "name")
+        if node.kind in COMPARISONS and any(map(self.table.is_single_precision, names)):
+            return [x.astype(np.float32).astype(np.float64) for x in operands]
+        return operands
 
     def labels(self, node: Node, verbatim: bool = False) -> Labels:
         if node.kind == "call" and node.value in LABEL_FUNCTIONS:
@@ -255,9 +262,8 @@ class _Evaluator:
             labels = self.labels(item)
             chosen = [self._level(item, labels, option) for option in options]
             return np.where(labels.missing, np.nan, np.isin(labels.codes, chosen))
-        values = self.numbers(item)
-        found = np.logical_or.reduce([values == self.numbers(option) for option in options])
-        return _unless_blank(found, values)
+        found = [self.numbers(Node("==", "", "", (item, option))) == 1 for option in options]
+        return _unless_blank(np.logical_or.reduce(found), self.numbers(item))
 
     def _level(self, item: Node, labels: Labels, option: Node) -> int:
         """A label that never occurs is far more often a slip than a wish."""
@@ -289,11 +295,15 @@ class _Evaluator:
             return same if node.kind == "==" else 1 - same
         sides = [self.labels(left), self.labels(right)]
         levels = sorted({*sides[0].levels, *sides[1].levels})
-        if node.kind not in ("==", "!=") and not all(map(_ISO_DATE.match, levels)):
-            raise FormulaError(
-                f"{node.source} puts text in order, which works only for dates written like "
-                "'2018-05-31'. Compare numbers, or list the labels: site in ['a', 'b']."
-            )
+        for side in sides if node.kind not in ("==", "!=") else ():
+            if odd := [i for i, level in enumerate(side.levels) if not _ISO_DATE.match(level)]:
+                row = int(np.argmax(np.isin(side.codes, odd)))
+                raise FormulaError(
+                    f"{node.source} puts text in order, which works only for dates written like "
+                    f"'2018-05-31', and {self.table.row(row)} has "
+                    f"{shown(side.levels[side.codes[row]])}. Rewrite the dates, compare numbers, "
+                    "or list the labels: site in ['a', 'b']."
+                )
         rank = {level: float(i) for i, level in enumerate(levels)}
         ranks = [np.array([*map(rank.get, side.levels), np.nan])[side.codes] for side in sides]
         return _OPERATORS[node.kind, 2](*ranks)

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,6 +29,7 @@ from fitscape.models.terms import Coding, Terms, expand
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.labels import Labels
 from fitscape.tables.options import Names, as_names, one_of
+from fitscape.tables.origin import Origin
 from fitscape.tables.table import Table
 from fitscape.tables.wording import counted, listed, quoted, shown
 
@@ -91,7 +91,7 @@ class Sample:
 
     request: Request
     """With any range of columns written out."""
-    origin: Path | None
+    origin: Origin
     fitness: Floats
     """(n, episodes)"""
     traits: Floats
@@ -178,7 +178,7 @@ def gather(data: object, request: Request, keywords: tuple[str, str] = ("by", "c
     ).notes(independent=not (cluster or family or random))
     return Sample(
         request,
-        table.origin,
+        table.origin.joined([request.life.origin] if request.life else []),
         W,
         x,
         covariates,

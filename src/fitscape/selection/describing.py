@@ -1,7 +1,6 @@
 """Words that every report on selection uses for its data and its scale."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from fitscape.engine.estimates import Estimates
 from fitscape.models.sample import Request
 from fitscape.selection.population import Scaling
 from fitscape.selection.settings import Uncertainty
+from fitscape.tables.origin import Origin
 from fitscape.tables.wording import counted, listed
 
 UNITS = {"sd": "SD", "mean": "trait mean", "none": "trait unit"}
@@ -22,7 +22,7 @@ class Study:
     """What was asked, as a report needs it."""
 
     request: Request
-    origin: Path | None
+    origin: Origin
     scaling: Scaling
     uncertainty: Uncertainty
     dropped: int
@@ -51,7 +51,7 @@ class Study:
         errors = self.uncertainty.errors.replace("hc3", "HC3").replace("_fixed_traits", "")
         clusters = f" over {listed(self.request.cluster)}" * bool(self.request.cluster)
         parts.append(f"{errors} errors{clusters}")
-        return "; ".join(parts + ([f"from {self.origin.name}"] if self.origin else []))
+        return "; ".join(parts + self.origin.said())
 
     def data_sentences(self, n: int) -> list[str]:
         request = self.request

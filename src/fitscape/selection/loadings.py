@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from fitscape._arrays import Floats
 from fitscape.tables.cells import is_word
 from fitscape.tables.errors import DataError
 from fitscape.tables.options import Names, as_names
+from fitscape.tables.origin import Origin
 from fitscape.tables.reading import load
 from fitscape.tables.wording import listed, shown
 
@@ -25,7 +25,7 @@ class Loadings:
     matrix: Floats
     traits: tuple[str, ...]
     components: tuple[str, ...]
-    origin: Path | None
+    origin: Origin
 
     def notes_on_order(self) -> list[str]:
         """Sorting puts PC10 before PC2, and a rotation RC3 before RC2."""

@@ -15,8 +15,10 @@ from fitscape.tables.header import column_name
 from fitscape.tables.table import Table
 from fitscape.tables.wording import listed, quoted, shown
 
+READ_FROM = "fitscape_file"
 
-def from_frame(data: object, origin: Path | None = None) -> Table:
+
+def from_frame(data: object, file: Path | None = None) -> Table:
     frame = _to_pandas(data)
     if frame.columns.nlevels > 1:
         raise DataError("The table has several rows of column names. Give each column one name.")
@@ -27,11 +29,16 @@ def from_frame(data: object, origin: Path | None = None) -> Table:
     numbers = (index.to_numpy(np.intp) if original else rows) + 2
     if any(name is not None and name not in frame.columns for name in index.names):
         frame = frame.reset_index(allow_duplicates=True).set_axis(index)
-    simulated = bool(frame.attrs.get("simulated"))
+    simulated, files = bool(frame.attrs.get("simulated")), read_from(frame)
     if frame.attrs:
         frame = pd.DataFrame(frame)  # pandas would copy them for every column that is read
     names = tuple(map(column_name, frame.columns))
-    return Table(names, frame, numbers, rows, origin, simulated=simulated)
+    return Table(names, frame, numbers, rows, file, simulated=simulated, read_from=files)
+
+
+def read_from(frame: pd.DataFrame) -> tuple[Path, ...]:
+    """The file that `read_table` noted, which pandas remembers through most changes."""
+    return (Path(file),) if isinstance(file := frame.attrs.get(READ_FROM), str) else ()
 
 
 def _to_pandas(data: Any) -> pd.DataFrame:

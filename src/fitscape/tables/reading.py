@@ -12,9 +12,10 @@ import pandas as pd
 from fitscape._arrays import Floats
 from fitscape.tables.cells import YES_NO, BadCell, is_number, tidied, to_label
 from fitscape.tables.errors import DataError, OptionError
-from fitscape.tables.frames import from_frame, read_parquet, read_r
+from fitscape.tables.frames import READ_FROM, from_frame, read_from, read_parquet, read_r
 from fitscape.tables.header import Wanted
 from fitscape.tables.options import Names, as_names, one_of
+from fitscape.tables.origin import Origin
 from fitscape.tables.summary_rows import refuse_summary_rows
 from fitscape.tables.table import Table
 from fitscape.tables.text_files import read_text
@@ -87,6 +88,7 @@ def read_table(
 
     kept = [j for j, name in enumerate(table.names) if name or table.cells.iloc[:, j].count()]
     frame = pd.DataFrame({j: columns[j] for j in kept})
+    frame.attrs[READ_FROM] = str(table.file)
     return frame.set_axis([table.names[j] or f"column_{j + 1}" for j in kept], axis=1)
 
 
@@ -135,6 +137,13 @@ def load(
 def at_home(path: str | os.PathLike[str]) -> Path:
     """With "~/" written out. Excel's "~$book.xlsx" is only a name."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def origin_of(data: object) -> Origin:
+    if isinstance(data, pd.DataFrame):
+        return Origin(files=read_from(data))
+    path = data.path if isinstance(data, File) else data
+    return Origin.of(at_home(path).absolute() if isinstance(path, str | os.PathLike) else None)
 
 
 def existing(given: Path) -> Path:

@@ -26,7 +26,7 @@ def refuse_summary_rows(table: Table, wanted: Collection[str]) -> None:
         return
     kinds = [dtype.kind for dtype in table.cells.dtypes.tolist()[:SEARCHED_COLUMNS]]
     numeric = [j for j, kind in enumerate(kinds) if kind in "fiu"]
-    if table.origin is None and wanted:
+    if table.file is None and wanted:
         numeric = [j for j in numeric if table.names[j] in wanted]
     text = [j for j, kind in enumerate(kinds) if kind not in "fiubMm"]
     x = np.array([table.floats(j) for j in numeric]).reshape(len(numeric), len(table))

@@ -25,6 +25,7 @@ from fitscape.tables.cells import (
 from fitscape.tables.errors import DataError
 from fitscape.tables.header import name_key
 from fitscape.tables.labels import Labels
+from fitscape.tables.origin import Origin
 from fitscape.tables.wording import counted, did_you_mean, listed, quoted, shown
 
 _MISSING_CODES = {-9999, -999.9, -999, -99.9, -99, -9, 99, 99.9, 999, 999.9, 9999}
@@ -40,7 +41,7 @@ class Table:
     """For each row of `cells`, its number in the user's spreadsheet."""
     chosen: Ints
     """The rows of `cells` in use, in order."""
-    origin: Path | None = None
+    file: Path | None = None
     """None for a table that came from memory."""
     decimal: DecimalMark = field(default_factory=DecimalMark)
     as_typed: Callable[[list[int]], pd.DataFrame] | None = None
@@ -50,13 +51,19 @@ class Table:
     simulated: bool = False
     whole: bool = True
     """False for rows to predict, which need not hold every label that a formula names."""
+    read_from: tuple[Path, ...] = ()
+    """The file from which `read_table` made the user's data frame."""
 
     def __len__(self) -> int:
         return len(self.chosen)
 
     @property
+    def origin(self) -> Origin:
+        return Origin.of(self.file) if self.file else Origin(files=self.read_from)
+
+    @property
     def source(self) -> str:
-        return self.origin.name if self.origin else "the table"
+        return self.file.name if self.file else "the table"
 
     def take(self, rows: Mask | Ints) -> "Table":
         return replace(self, chosen=self.chosen[rows])
@@ -72,12 +79,12 @@ class Table:
     def row(self, position: int) -> str:
         """The row as the user would find it."""
         at = self.chosen[position]
-        index = f" (index {self.cells.index[at]})" if self.origin is None else ""
+        index = f" (index {self.cells.index[at]})" if self.file is None else ""
         return f"row {self.row_numbers[at]}{index}"
 
     def index(self, rows: Ints) -> "pd.Index[Any]":
         """These rows as the user's data frame labels them; those of a file count from 0."""
-        index = pd.RangeIndex(len(self.cells)) if self.origin else self.cells.index
+        index = pd.RangeIndex(len(self.cells)) if self.file else self.cells.index
         return index if len(rows) == len(index) else index[self.chosen[rows]]
 
     def find(self, name: str) -> int | None:
@@ -189,6 +196,10 @@ class Table:
         # Classes such as 0, 1, 2, 3+ or 10 C, 20 C.
         words = [i for i, level in enumerate(labels.levels) if not is_number(level)]
         return few and np.isin(labels.codes, words).sum() > max(2, 0.05 * len(self))
+
+    def is_single_precision(self, name: str) -> bool:
+        dtype = self.column(self.position(name)).dtype
+        return bool(dtype.kind == "f" and getattr(dtype, "itemsize", 8) == 4)
 
     def _is_categorical(self, position: int) -> bool:
         return isinstance(self.column(position).dtype, pd.CategoricalDtype)

@@ -47,7 +47,7 @@ def account(parameters: Parameters) -> Account:
     levels = dict.fromkeys(f"{len(g.labels.levels):,} levels of {g.term.name}" for g in groupings)
     parts = [effects_in_words(parameters), f"{kind(parameters)}, by {how_fitted(parameters)}"]
     parts += [listed([counted(len(model.rows), "row"), *levels])]
-    parts += [f"from {model.origin.name}"] if model.origin else []
+    parts += model.origin.said()
 
     caption = "On the canonical scale" + (
         " of each stage, given the one before."

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +25,7 @@ from fitscape.models.syntax import Node
 from fitscape.models.terms import MOST_COLUMNS, Coding, Terms, new_numbers
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.labels import Labels
+from fitscape.tables.origin import Origin
 from fitscape.tables.table import Table
 from fitscape.tables.wording import shown
 
@@ -98,7 +98,7 @@ class Model:
     rows: Ints
     """As the user's spreadsheet numbers them."""
     index: "pd.Index[Any]"
-    origin: Path | None
+    origin: Origin
     notes: tuple[str, ...]
 
     @property
@@ -176,7 +176,7 @@ def build(
         _as_given(table, covariates, rows),
         table.row_numbers[table.chosen[rows]],
         table.index(rows),
-        table.origin,
+        table.origin.joined([life.origin, *(g.related.origin for g in groupings if g.related)]),
         tuple(notes),
     )
 

@@ -72,7 +72,8 @@ def compare(
     own = [
         f"{name}: {note}" for name, fit in named.items() for note in fit.notes if note not in shared
     ]
-    return Comparison(first.n, (*shared, *notes, *own), first._origin, named, tests, seed)
+    origin = first._origin.joined(fit._origin for fit in named.values())
+    return Comparison(first.n, (*shared, *notes, *own), origin, named, tests, seed)
 
 
 def _named(given: tuple[Fitted | Mapping[str, Fitted], ...]) -> dict[str, Fitted]:

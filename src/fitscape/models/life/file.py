@@ -21,7 +21,7 @@ _MOST_BYTES = 1_000_000
 def read_life(path: Path) -> tuple[list[Stage], Any]:
     """The stages and the root."""
     try:
-        if existing(path).stat().st_size > _MOST_BYTES:
+        if (path := existing(path)).stat().st_size > _MOST_BYTES:
             raise DataError(f"{path.name} is too large for a life history. Is it the data?")
         text = decoded(path).decode()
     except OSError as error:

@@ -17,7 +17,8 @@ from fitscape.models.life.file import read_life, written
 from fitscape.models.life.stage import Stage
 from fitscape.tables.errors import OptionError
 from fitscape.tables.options import positive
-from fitscape.tables.reading import at_home
+from fitscape.tables.origin import Origin
+from fitscape.tables.reading import origin_of
 from fitscape.tables.wording import did_you_mean, listed, quoted, shown
 
 if TYPE_CHECKING:
@@ -41,15 +42,14 @@ class LifeHistory:
     stages: tuple[Stage, ...]
     """With each after the one that it depends on."""
     root: float | str
-    origin: Path | None = field(compare=False)
+    origin: Origin = field(compare=False)
 
     def __init__(
         self, stages: Iterable[Stage] | str | os.PathLike[str], root: float | str | None = None
     ) -> None:
-        origin = None
+        origin = origin_of(stages)
         if isinstance(stages, str | os.PathLike):
-            origin = at_home(stages).absolute()
-            stages, in_file = read_life(origin)
+            stages, in_file = read_life(Path(stages))
             root = in_file if root is None else root
         if not isinstance(root, str) or not root.strip():
             root = 1.0 if root is None else positive("root, unless it is a column,", root)
@@ -141,11 +141,11 @@ class LifeHistory:
         """Write it as .toml, or its graph as .png, .svg or .pdf."""
         ending = Path(path).suffix.lower()
         if ending in files.FIGURE_ENDINGS:
-            return files.write(path, files.figure_bytes(self.plot(), ending))
+            return files.write(path, files.figure_bytes(self.plot(), ending), self.origin.files)
         if ending != ".toml":
             endings = listed((".toml", *files.FIGURE_ENDINGS), last="or")
             raise OptionError(f"A life history is saved as {endings}, not {shown(ending)}.")
-        return files.write(path, self.as_toml().encode())
+        return files.write(path, self.as_toml().encode(), self.origin.files)
 
     def as_toml(self) -> str:
         return written(self.stages, self.root)

@@ -41,7 +41,7 @@ def subtitle(model: Model, how: str) -> str:
     levels = {g.name: f"{len(g.labels.levels):,} levels of {g.name}" for g in model.groupings}
     parts = [model.formula, f"{IN_WORDS[model.family]}, {how}"]
     parts += [listed([counted(len(model.y), "row"), *levels.values()])]
-    parts += [f"from {model.origin.name}"] if model.origin else []
+    parts += model.origin.said()
     return "; ".join(parts)
 
 

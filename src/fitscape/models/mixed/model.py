@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from fitscape.models.syntax import Node
 from fitscape.models.terms import Design, Terms
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.labels import Labels
+from fitscape.tables.origin import Origin
 from fitscape.tables.wording import counted, shown
 
 
@@ -40,7 +40,7 @@ class Model:
     index: "pd.Index[Any]"
     """As the user's data frame labels them."""
     extras: "Extras"
-    origin: Path | None
+    origin: Origin
     notes: tuple[str, ...]
 
 
@@ -114,7 +114,7 @@ def build(
         table.row_numbers[table.chosen[rows]],
         table.index(rows),
         Extras(right.offsets, scales, attempts, residual),
-        table.origin,
+        table.origin.joined(g.related.origin for g in groupings if g.related),
         (*[dropped] * bool(dropped), *notes),
     )
 

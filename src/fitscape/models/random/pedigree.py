@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -72,7 +71,7 @@ class Pedigree:
         wanted = [name for k, own in given.items() for name in ([own] if own else NAMES[k])]
         table = load(data, wanted)
         own, *theirs = (_column(table, keyword, name) for keyword, name in given.items())
-        self._origin: Path | None = table.origin
+        self._origin = table.origin
         self.notes: tuple[str, ...] = ()
         """What was assumed in reading it."""
         self._ids, self._parents = self._read(table, own, theirs)

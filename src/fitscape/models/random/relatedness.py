@@ -1,7 +1,7 @@
 """Relationships among the levels of a grouping, from a pedigree or a labelled matrix."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from fitscape._arrays import Floats, Ints
 from fitscape.tables.cells import to_labels
 from fitscape.tables.errors import DataError
 from fitscape.tables.labels import Labels
-from fitscape.tables.reading import File, load
+from fitscape.tables.origin import Origin
+from fitscape.tables.reading import File, load, origin_of
 from fitscape.tables.summary_rows import refuse_summary_rows
 from fitscape.tables.table import Table
 from fitscape.tables.wording import listed, quoted, shown
@@ -32,6 +33,7 @@ class Relatedness:
     diagonal: Floats
     source: str = "matrix"
     notes: tuple[str, ...] = ()
+    origin: Origin = field(default_factory=Origin)
 
     @staticmethod
     def of(name: str, given: object) -> "Relatedness":
@@ -41,27 +43,29 @@ class Relatedness:
             return given
         if not isinstance(given, Pedigree):
             if isinstance(given, np.ndarray) or _is_square(given):
-                return Relatedness._of_matrix(name, given)
+                return Relatedness._of_matrix(name, given, origin_of(given))
             table = load(given, USUAL_NAMES, individuals=False, matrix=True)
             if is_pedigree(table) or not _is_wide(table):
                 refuse_summary_rows(table, USUAL_NAMES)
                 return Relatedness.of(name, Pedigree(table))
-            return Relatedness._of_matrix(
-                name, _as_matrix(table) if table.origin or len(table.names) > len(table) else given
-            )
+            matrix = _as_matrix(table) if table.file or len(table.names) > len(table) else given
+            return Relatedness._of_matrix(name, matrix, table.origin)
         descent, determinant = given._descent, -given.log_determinant
         parts = descent, given.inverse, determinant, 1 + descent.inbreeding
-        return Relatedness(tuple(given._ids), *parts, "pedigree", given.notes)
+        return Relatedness(tuple(given._ids), *parts, "pedigree", given.notes, given._origin)
 
     def standardised(self) -> "Relatedness":
         """A matrix whose diagonal cannot be one of relationships is scaled to a mean of 1."""
         if self.source == "pedigree" or 0.9 < (size := float(self.diagonal.mean())) < 2.1:
             return self
         note = f"The matrix was divided by its mean diagonal, {size:.3g}, which should be near 1."
-        parts = self.root / np.sqrt(size), self.precision * size
-        determinant = self.log_determinant + len(self.levels) * np.log(size)
-        return Relatedness(
-            self.levels, *parts, determinant, self.diagonal / size, notes=(*self.notes, note)
+        return replace(
+            self,
+            root=self.root / np.sqrt(size),
+            precision=self.precision * size,
+            log_determinant=self.log_determinant + len(self.levels) * np.log(size),
+            diagonal=self.diagonal / size,
+            notes=(*self.notes, note),
         )
 
     def placed(self, name: str, labels: Labels, table: Table, rows: Ints) -> Labels:
@@ -78,7 +82,7 @@ class Relatedness:
         return Labels(codes, self.levels)
 
     @staticmethod
-    def _of_matrix(name: str, matrix: object) -> "Relatedness":
+    def _of_matrix(name: str, matrix: object, origin: Origin) -> "Relatedness":
         from scipy import linalg, sparse
 
         what = f"The matrix for {shown(name)}"
@@ -108,7 +112,7 @@ class Relatedness:
         precision = sparse.csr_array((inverse + inverse.T) / 2)
         determinant = float(-2 * np.log(root.diagonal()).sum())
         return Relatedness(
-            tuple(rows), root, precision, determinant, K.diagonal(), notes=tuple(notes)
+            tuple(rows), root, precision, determinant, K.diagonal(), "matrix", tuple(notes), origin
         )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from fitscape._version import __version__
 from fitscape.display.result import Result
 from fitscape.engine.replicates import DEFAULT_SEED, MOST_REPLICATES, Runner
+from fitscape.models.life.history import LifeHistory
 from fitscape.planning.power.cautions import cautions
 from fitscape.planning.power.checkpoint import Checkpoint, opened
 from fitscape.planning.power.findings import Findings
@@ -16,6 +17,7 @@ from fitscape.planning.power.running import Run, check_size
 from fitscape.planning.power.study import Replicate, Study, find
 from fitscape.tables.errors import EstimationError, OptionError
 from fitscape.tables.options import positive, whole
+from fitscape.tables.reading import origin_of
 from fitscape.tables.wording import counted, listed
 
 
@@ -73,7 +75,10 @@ def power(
         )
     findings = Findings.of(found, grid, parcels, float(alpha), int(seed))
     notes = (*cautions(found, grid, findings), *(_on_resuming(store) if store else ()))
-    return Power(count * len(cells), notes, getattr(study, "_origin", None), findings)
+    inputs = [study._origin] if isinstance(study, Result) else []
+    for life in (grid.keywords(cell).get("life") for cell in grid.cells):
+        inputs.append(life.origin if isinstance(life, LifeHistory) else origin_of(life))
+    return Power(count * len(cells), notes, origin_of(checkpoint).joined(inputs), findings)
 
 
 def _prepared(study: Study, grid: Grid, cell: tuple[Any, ...]) -> Replicate:

@@ -26,7 +26,7 @@ def account(found: Findings) -> Account:
     parts = [f"Fitness: {study.request.fitness[0]} ({IN_WORDS.get(rows.family, 'aster model')})"]
     groups = counted(len(rows.group.levels), "group")
     parts += [f"{len(rows.W):,} {study.individuals} in {groups} by {study.by}"]
-    parts += [f"from {study.origin.name}"] if study.origin else []
+    parts += study.origin.said()
     tables = [_tests(found), _models(found), *_gradients(found), *_components(found)]
     if found.optimum:
         names = {"mean": "Mean optimum", "sd": "SD of the optimum", "width": "Width of the peak"}

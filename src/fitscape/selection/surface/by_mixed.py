@@ -21,6 +21,7 @@ from fitscape.models.random.groupings import Grouping
 from fitscape.models.terms import Design
 from fitscape.selection.surface.solving import Observed, Score, Solved
 from fitscape.tables.errors import ConvergenceError, EstimationError
+from fitscape.tables.origin import Origin
 
 # Variances of a spline for which the data set no limit. At 100 it spans about 10 logits.
 _FIXED = (100.0, 10.0, 1.0)
@@ -40,7 +41,8 @@ class ByMixed(Solved):
         fixed = Design.of(np.concatenate([np.ones((1, n)), observed.points.covariates, X]), names)
         model = Model(
             *("", family, observed.name, W, np.ones(n), fixed, np.zeros(n), tuple(terms)),
-            *(None, None, population.rows, pd.RangeIndex(n), Extras([], {}, None, None), None, ()),
+            *(None, None, population.rows, pd.RangeIndex(n), Extras([], {}, None, None)),
+            *(Origin(), ()),
         )
         restricted = family == "gaussian" or bool(shape.smooths)
         scaled, start = Scaled.of(model), None

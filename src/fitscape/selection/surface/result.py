@@ -306,7 +306,7 @@ class Surface(Fitted):
         parts.append(
             f"{self.n:,} {study.individuals}" + f" by {study.by}" * (None not in self._parts)
         )
-        return "; ".join(parts + ([f"from {study.origin.name}"] if study.origin else []))
+        return "; ".join(parts + study.origin.said())
 
     def _blocks(self) -> Iterator[Block]:
         for name, part in self._parts.items():

@@ -32,7 +32,7 @@ def account(genetics: Genetics) -> Account:
     count = len(np.unique(records.classes["additive"].codes))
     parts = [f"{records.y.shape[1]:,} records of {count:,} individuals"]
     parts.append(f"{records.related.source} of {len(records.related.levels):,}")
-    parts += [f"from {records.origin.name}"] if records.origin else []
+    parts += records.origin.said()
     names = [
         f"the liability to {t}" if k in genetics.liabilities else t
         for k, t in enumerate(genetics.traits)

@@ -1,7 +1,6 @@
 """The records of an animal model, in which some traits may be missing."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from fitscape.models.sample import write_out
 from fitscape.models.terms import Design, Terms, expand
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.labels import Labels
+from fitscape.tables.origin import Origin
 from fitscape.tables.table import Table
 from fitscape.tables.wording import counted, listed, quoted, shown
 
@@ -44,7 +44,7 @@ class Records:
     related: Relatedness
     classes: dict[str, Labels]
     """Those with random effects: additive, permanent if records repeat, and the user's."""
-    origin: Path | None
+    origin: Origin
     dropped: int
     notes: tuple[str, ...]
 
@@ -101,10 +101,8 @@ class Records:
             if not np.array_equal(labels.codes, own.codes):
                 classes[name] = labels
         notes = [*[dropped] * bool(dropped), *notes, *related.notes]
-        count = len(table) - len(rows)
-        return Records(
-            columns, traits, y, fixed, related, classes, table.origin, count, tuple(notes)
-        )
+        count, origin = len(table) - len(rows), table.origin.joined([related.origin])
+        return Records(columns, traits, y, fixed, related, classes, origin, count, tuple(notes))
 
 
 def _check_repeats(individual: Labels, y: Floats, table: Table, rows: Ints) -> None:

@@ -12,6 +12,7 @@ from fitscape.engine.replicates import DEFAULT_SEED
 from fitscape.models.slopes import Slopes, units_on
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.options import one_of
+from fitscape.tables.reading import origin_of
 from fitscape.tables.wording import listed, quoted, shown
 from fitscape.variation.derived import DRAWS, normal_draws, root_of, summarised
 from fitscape.variation.forecast.result import Forecast
@@ -82,7 +83,7 @@ def forecast(
     notes += _cautions(G, first, kept, bool(one_sex), len(slopes) > 1)
     sources = [own for own in (genetics, selection) if isinstance(own, Result)]
     notes += dict.fromkeys(note for own in sources for note in own.notes)
-    origin = next((own._origin for own in sources if own._origin), None)
+    origin = origin_of(genetics).joined([origin_of(G_errors), *(own._origin for own in sources)])
     traits, n = tuple(G.traits[k] for k in kept), max((own.n for own in sources), default=0)
     return Forecast(n, tuple(notes), origin, traits, found, f"{G.methods} {first.methods}", share)
 

@@ -29,7 +29,7 @@ def account(found: Findings) -> Account:
     parts = [f"{len(records.y):,} records of {len(records.individual.levels):,} individuals"]
     parts[0] += f" in {len(records.sizes):,} environments" * records.are_shared
     parts += [f"{records.repeated:,} seen in more than one"]
-    parts += [f"from {records.origin.name}"] if records.origin else []
+    parts += records.origin.said()
     title = f"Reaction norms of {columns.trait} to {found.x_name}"
     return Account(title, "; ".join(parts), _findings(found), _tables(found), _methods(found))
 

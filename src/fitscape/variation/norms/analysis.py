@@ -134,7 +134,8 @@ def reaction_norms(
         }
         found = replace(found, posteriors=posteriors)
     notes += cautions(found, models)
-    return ReactionNorms(len(records.y), tuple(dict.fromkeys(notes)), records.origin, found)
+    origin = records.origin.joined([related.origin] if related else [])
+    return ReactionNorms(len(records.y), tuple(dict.fromkeys(notes)), origin, found)
 
 
 def _applies(models: Models, structure: str) -> bool:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from fitscape.models.rows import complete_rows, open_table
 from fitscape.models.terms import Terms, expand
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.labels import Labels
+from fitscape.tables.origin import Origin
 from fitscape.tables.table import Table
 from fitscape.tables.wording import counted, listed, shown
 
@@ -42,7 +42,7 @@ class Columns:
 @dataclass(frozen=True, eq=False)
 class Records:
     columns: Columns
-    origin: Path | None
+    origin: Origin
     y: Floats
     x: Floats
     individual: Labels
