@@ -24,6 +24,23 @@ def check(result, twin, table, group=None, **jackknife):
         assert_allclose(pick(result, quantity, "std_error", group), errors[quantity], rtol=1e-7)
 
 
+@pytest.mark.parametrize("cluster", [None, "row"])
+def test_a_variance_that_rests_on_few_rows_has_few_degrees_of_freedom(rng, cluster):
+    x, seeds = rng.exponential(size=40), rng.negative_binomial(0.3, 0.1, 40)
+
+    def beta(rows):
+        return np.polyfit(stats.zscore(x[rows], ddof=1), seeds[rows] / seeds[rows].mean(), 1)[0]
+
+    d = np.array([beta(np.arange(40) != k) for k in range(40)])
+    df = 2 / (stats.kurtosis(d, fisher=False) - 1) * 40
+    result = fs.gradients({"x": x, "seeds": seeds, "row": range(40)}, "seeds", "x", cluster=cluster)
+    value, error, upper = (
+        pick(result, "beta", c).item() for c in ("estimate", "std_error", "upper")
+    )
+    assert df < 20
+    assert (upper - value) / error == pytest.approx(stats.t.isf(0.025, df), 5e-3)
+
+
 @pytest.mark.parametrize("scale", ["sd", "mean", "none"])
 @pytest.mark.parametrize("cluster", [None, "line"])
 def test_jackknife_of_one_population(plants, scale, cluster):

@@ -22,7 +22,7 @@ STUDIES = [
     for study in import_module(path.stem).STUDIES
 ]
 COVER, REJECT, MOST_FAILED = (0.92, 0.98), (0, 0.075), 0.001
-ENOUGH, CLASSICAL, BATCH = 1000, 400, 100
+ENOUGH, CLASSICAL, BATCH = 1000, 200, 50
 COLUMNS = ["seed", "cell", *Interval._fields, *Null._fields, "error"]
 
 
@@ -40,17 +40,21 @@ def simulated(study, seeds, n_jobs=1, **method):
     return pd.DataFrame([row for rows in found for row in rows], columns=COLUMNS)
 
 
-def resumed(study, seeds, folder, n_jobs, **method):
+def resumed(study, seeds, asked, **method):
     """The same, but for what the folder already holds."""
-    if folder is None:
-        return simulated(study, seeds, n_jobs, **method)
-    path = folder / (re.sub(r"\W+", "-", " ".join([study.name, *method])) + ".csv")
-    left = sorted(set(seeds) - set(pd.read_csv(path)["seed"] if path.exists() else ()))
+    if asked.keep is None:
+        return simulated(study, seeds, asked.jobs, **method)
+    path = asked.keep / (re.sub(r"\W+", "-", " ".join([study.name, *method])) + ".csv")
+
+    def kept():
+        rows = pd.read_csv(path) if path.exists() else pd.DataFrame(columns=COLUMNS)
+        return rows[rows["seed"].isin(seeds)]
+
+    left = [] if asked.so_far else sorted(set(seeds) - set(kept()["seed"]))
     for start in range(0, len(left), BATCH):
-        batch = simulated(study, left[start : start + BATCH], n_jobs, **method)
+        batch = simulated(study, left[start : start + BATCH], asked.jobs, **method)
         batch.to_csv(path, mode="a", header=not path.exists(), index=False)
-    rows = pd.read_csv(path)
-    return rows[rows["seed"].isin(seeds)]
+    return kept()
 
 
 def measured(rows):
@@ -98,7 +102,8 @@ def lines(study, cells, classical):
         if not cell["is_test"]:
             figures = [*signed(cell["bias"], cell["truth"]), rate, ""]
         failed = f"{cell['failed']:.2%}" if cell["failed"] else "0"
-        rest = [failed, verdict(cell, study.limits.get(name)), f"{old['rate']:.0%}" if old else ""]
+        before = f"{old['rate']:.0%}" if old and np.isfinite(old["rate"]) else ""
+        rest = [failed, verdict(cell, study.limits.get(name)), before]
         yield f"| {' | '.join([name, *figures, *rest])} |".replace("| -", "| −").replace(
             "  |", " |"
         )
@@ -110,6 +115,7 @@ def main(arguments=None):
     parser.add_argument("--count", type=int, help="replicates, in place of each study's own")
     parser.add_argument("--seed", type=int, default=0, help="the first replicate's")
     parser.add_argument("--keep", type=Path, help="a folder to save replicates in, and resume from")
+    parser.add_argument("--so-far", action="store_true", help="only print what that folder holds")
     parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one a core")
     asked = parser.parse_args(arguments)
     starts = [start.lower() for start in asked.starts or [""]]
@@ -124,11 +130,11 @@ def main(arguments=None):
     verdicts = []
     for study in chosen.values():
         seeds, old = range(asked.seed, asked.seed + (asked.count or study.count)), {}
-        cells = measured(resumed(study, seeds, asked.keep, asked.jobs))
+        if (rows := resumed(study, seeds, asked)).empty:
+            continue
+        cells = measured(rows)
         if study.classical:
-            old = measured(
-                resumed(study, seeds[:CLASSICAL], asked.keep, asked.jobs, classical=True)
-            )
+            old = measured(resumed(study, seeds[:CLASSICAL], asked, classical=True))
         print(*lines(study, cells, old), sep="\n", flush=True)
         verdicts += [verdict(cell, study.limits.get(name)) for name, cell in cells.items()]
     misses, limits = verdicts.count("MISS"), verdicts.count("limit")

@@ -58,7 +58,7 @@ def slopes_vary(seed, classical=False):
 
 
 STUDIES = [
-    Study(f"Mixed: {name}", run, 2000, classical=True, quick=quick)
+    Study(f"Mixed: {name}", run, classical=True, quick=quick)
     for name, run, quick in (
         ("6 groups of 8", partial(intervals, design=FEW), True),
         ("40 groups of 6", partial(intervals, design=MANY), True),

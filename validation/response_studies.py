@@ -10,6 +10,14 @@ from cells import Interval, Null, Study
 import fitscape as fs
 from fitscape.experiments.steps.findings import CLEAR
 
+WORDS = {"VA1": "additive variance", "VE1": "residual variance", "Ne": "Ne"}
+MECHANISMS = (
+    *("epistasis", "genetic_canalization", "environmental_canalization"),
+    *("natural_selection", "drift"),
+)
+LOSS = {"mechanisms": ("drift", "bulmer"), "parameters": {"Ne": 20}}
+HERITABLE = {"additive_variance": 0.6, "residual_variance": 0.4}
+
 
 def fitted(table, mechanisms, classical):
     return fs.response_model(table, mechanisms, intervals="deterministic" if classical else "drift")
@@ -21,9 +29,6 @@ def summarised(records):
     table = records.groupby(keys)["phenotype"].agg(mean="mean", variance="var", n="size")
     bred = records[records["selected"] == 1].groupby(keys)["phenotype"].mean()
     return table.assign(selected_mean=bred).reset_index()
-
-
-WORDS = {"VA1": "additive variance", "VE1": "residual variance", "Ne": "Ne"}
 
 
 def intervals(seed, classical=False, mechanisms=("bulmer",), summaries=False, **design):
@@ -45,9 +50,9 @@ def projected(seed):
     return {"the mean 8 generations on": Interval(*band[["mean", "lower", "upper"]], seen)}
 
 
-def false_mechanisms(seed, classical=False):
-    table, cells = fs.simulate.response(seed=seed), {}
-    for mechanism in MECHANISMS:
+def false_mechanisms(seed, classical=False, mechanisms=MECHANISMS, **design):
+    table, cells = fs.simulate.response(seed=seed, **design), {}
+    for mechanism in mechanisms:
         fit = fitted(table, ["bulmer", mechanism], classical)._fit
         cells[mechanism.replace("_", " ")] = Null(fit.p_value(fit.free[-1]))
     return cells
@@ -69,23 +74,21 @@ def study(name, **design):
     return Study(f"Lines: {name}", partial(intervals, **design))
 
 
-MECHANISMS = (
-    *("epistasis", "genetic_canalization", "environmental_canalization"),
-    *("natural_selection", "drift"),
-)
-LOSS = {"mechanisms": ("drift", "bulmer"), "parameters": {"Ne": 20}}
 STUDIES = [
     Study("Lines: constant variances", intervals, classical=True, quick=True),
     study("variance lost to drift", **LOSS),
     study("variance lost to drift, from summaries", summaries=True, **LOSS),
     study("one line of 40, 8 generations", lines=1, generations=8, individuals=40),
     study("30 generations, 40 breeders", generations=30, selected=0.4),
-    study(
-        "heritability 0.6, 8 breeders", selected=0.08, additive_variance=0.6, residual_variance=0.4
-    ),
+    study("heritability 0.6, 8 breeders", selected=0.08, **HERITABLE),
     study("heritability 0.1", additive_variance=0.1, residual_variance=0.9),
     study("environmental shifts, not modelled", parameters={"Vme": 0.1}),
     Study("Lines: mechanisms that are absent", false_mechanisms, classical=True),
+    Study(
+        "Lines: no loss, heritability 0.6, 40 breeders",
+        partial(false_mechanisms, mechanisms=["drift"], selected=0.4, **HERITABLE),
+        limits={"drift": 0.12},
+    ),
     Study("Lines: a projection", projected),
     Study("Lines: the whole analysis", false_architecture),
     Study("Lines: the choice of scale", false_scale),

@@ -198,7 +198,25 @@ class Jackknife:
         # weight, by the stratum's share. With one stratum this is the familiar (m - 1) / m.
         scale = np.sqrt(sizes / np.maximum(sizes - 1, 1)) * (1 - self.shares / sizes)
         deviations *= scale[stratum, None]
-        return Estimates.from_variance(value, squares(deviations), min(df, self.count - len(sizes)))
+        fourths, most = fourth_powers(deviations), min(df, self.count - len(sizes))
+        return jackknifed(value, squares(deviations), fourths, self.count, most)
+
+
+def fourth_powers(deviations: Floats) -> Floats:
+    second = deviations * deviations
+    return np.asarray(np.einsum("ij,ij->j", second, second))
+
+
+def jackknifed(
+    value: Floats, variance: Floats, fourths: Floats, count: int, df: float
+) -> Estimates:
+    """A variance that rests on a few of its `count` terms has few degrees of freedom.
+
+    They are Satterthwaite's, from the sum of the terms' squares. Normal deviations keep about all.
+    """
+    with np.errstate(all="ignore"):
+        spread = fourths / (variance.diagonal() if variance.ndim == 2 else variance) ** 2
+        return Estimates.from_variance(value, variance, np.fmin(2 / np.abs(spread - 1 / count), df))
 
 
 @dataclass(frozen=True)

@@ -212,7 +212,8 @@ class Fit:
         without = peaks_of(basis.problem.holding((j,), r.neutral()), [basis.p])
         if (ratio := 2 * (basis.peaks[0].loglik - without[0].loglik)) < 1e-6:
             return 1.0
-        ratio /= self.widening[j] ** 2 if j != r.DRIFT else 1
+        # Where no variance is lost to drift, that within families does not wander.
+        ratio /= dispersion(basis.problem, without[0].p if j == r.DRIFT else basis.p)[j]
         return float(chdtrc(1, ratio)) / (1 + (j in _ONE_SIDED))
 
     @cached_property

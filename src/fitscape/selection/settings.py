@@ -111,7 +111,8 @@ class Uncertainty:
             "aster_fixed_traits": f"{aster}, taking the traits as fixed; 95% intervals and "
             "p-values use Student's t.",
             "jackknife": f"Standard errors are from a jackknife over {unit}{anew} (Mitchell-Olds "
-            "and Shaw 1987); 95% intervals and p-values use Student's t.",
+            "and Shaw 1987); 95% intervals and p-values use Student's t, with degrees of freedom "
+            "after Satterthwaite (1946).",
             "bootstrap": f"Standard errors, 95% percentile intervals and p-values are from "
             f"{self.replicates:,} bootstrap resamples of {unit}{anew} (random seed "
             f"{self.runner.seed}).",

@@ -6,6 +6,7 @@ from fitscape._arrays import Floats
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.joint_tests import added_terms
 from fitscape.engine.least_squares import chunks
+from fitscape.engine.resampling import fourth_powers, jackknifed
 from fitscape.selection.gradients.moments import Refits, rescaled, with_fitness
 from fitscape.selection.gradients.selection import Model, Selection
 from fitscape.selection.population import Target, runs
@@ -51,8 +52,8 @@ def with_errors(
         estimates["differential"] = fixed_scale_differentials(target, errors)
         return estimates | _fixed_scale(regression, errors), {}
     if target.cluster is None and errors == "jackknife" and alone:
-        variances = _leave_one_out(regression, values)
-        return {k: Estimates.from_variance(v, variances[k], df[k]) for k, v in values.items()}, {}
+        sums = _leave_one_out(regression, values)
+        return {k: jackknifed(v, *sums[k], target.n, df[k]) for k, v in values.items()}, {}
 
     K = regression.columns.shape[1]
     groups = 1 if target.cluster is None else len(target.population.sizes)
@@ -84,13 +85,16 @@ def _differentials(regression: Regression) -> dict[str, Floats]:
     return values
 
 
-def _leave_one_out(regression: Regression, values: dict[str, Floats]) -> dict[str, Floats]:
-    """The jackknife's covariances for one group of independent rows, without any refit."""
+def _leave_one_out(
+    regression: Regression, values: dict[str, Floats]
+) -> dict[str, tuple[Floats, Floats]]:
+    """The jackknife's covariances and fourth powers for one group of rows, without any refit."""
     population, pairs = regression.target.population, regression.pairs
     A, z_centres = _trait_columns(regression)
     n, products = len(A), A[:, -1] @ A
     rulers = np.sum([population.rulers(rows).sum(axis=0) for rows in chunks(*A.shape)], axis=0)
     first = {name: np.zeros(len(value)) for name, value in values.items()}
+    fourth = {name: np.zeros(len(value)) for name, value in values.items()}
     second = {name: np.zeros((len(value), len(value))) for name, value in values.items()}
     for rows in chunks(*A.shape):
         sums = with_fitness(n - 1, -A[rows], products - A[rows] * A[rows, -1:], z_centres[0], pairs)
@@ -102,7 +106,12 @@ def _leave_one_out(regression: Regression, values: dict[str, Floats]) -> dict[st
             replicates -= values[name]
             first[name] += replicates.sum(axis=0)
             second[name] += replicates.T @ replicates
-    return {k: (second[k] - np.outer(first[k], first[k]) / n) * (n - 1) / n for k in values}
+            fourth[name] += fourth_powers(replicates)
+    share = (n - 1) / n
+    return {
+        k: ((second[k] - np.outer(first[k], first[k]) / n) * share, fourth[k] * share**2)
+        for k in values
+    }
 
 
 def _fixed_scale(regression: Regression, errors: str) -> dict[str, Estimates]:
