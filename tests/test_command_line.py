@@ -158,6 +158,7 @@ def test_every_keyword_has_its_flag(name):
         ("forecast plants.csv", "give --fitness"),
         ("forecast plants.csv --beta 0.3", "pairs such as wing=0.3"),
         ("power gradients --checkpoint run.csv --out ./run.csv", "another input"),
+        ("power gradients --beta 0,25", "Write 0.25"),
         ("demo plants.csv", "Cannot make the folder"),
     ],
 )

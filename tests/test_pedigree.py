@@ -72,6 +72,9 @@ def test_against_the_tabular_method(rng):
         written("9,3.0,4.0", "3,1,2", "4,1,2", columns=("Animal", "Mother", "Father")),
         written("9,3,4", "003,1,2", "004,1,2", "001,0,0", "002,0,0"),
         written("9,1e+05,4", "100000,1,2", "4,1,\u200b2", columns=("#id", "dam", "sire")),
+        written(
+            "1,9,c,d", "2,c,a,b", "3,d,a,b", "4,a,??,", columns=("id", "animal", "dam", "sire")
+        ),
         written("9,3,4", "3,0,2", "4,0,2", "0,,", "2,,"),
     ],
 )
@@ -91,6 +94,7 @@ def test_as_users_write_it(table):
         (["a,X,X", "b,X,X", "c,a,b"], "may be a code for unknown"),
         (["a,#REF!,"], "spreadsheet error"),
         (["a,x,y", 'b,",y'], "'dam', row 3 .* a ditto mark"),
+        (["a,,", "b,a?,"], r"'a\?' in row 3 .* differs from 'a'"),
         (["a,x1,y", "b,X1,y"], "only in letter case"),
         (["a,1,1", "b,2,1", "c,3,2", "d,4,3"], "dam 1 would be sire 1"),
         ([",a,b"], "no id in row 2"),

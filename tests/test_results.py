@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from pandas.testing import assert_frame_equal
 from python_calamine import CalamineWorkbook
 
@@ -113,6 +114,28 @@ def test_users_text_stays_text(plants, tmp_path):
     book = CalamineWorkbook.from_path(result.save(tmp_path / "a.xlsx"))
     cells = {cell for row in book.get_sheet_by_index(0).to_python() for cell in row}
     assert {formula, "{=2}"} <= cells
+
+
+ODD = r"_$\q$<i>"
+WITH_ODD_NAMES = {
+    "episodes": lambda t: fs.episodes(t, ["seeds > 2", "seeds"], ODD, by="site"),
+    "surface": lambda t: fs.surface(t, "seeds", ODD, "linear", by="site"),
+    "aster": lambda t: fs.aster(t, fs.LifeHistory([fs.Stage(ODD, "normal")]), "site"),
+    "mixed": lambda t: fs.mixed(t, f"`{ODD}` ~ site + (1 | line)"),
+    "reaction norms": lambda t: fs.reaction_norms(t, ODD, "day", "line", residuals="homogeneous"),
+    "forecast": lambda t: fs.forecast(pd.DataFrame(1.0, [ODD], [ODD]), {ODD: 0.1}),
+}
+
+
+@pytest.mark.parametrize("name", WITH_ODD_NAMES)
+def test_users_text_stays_text_in_other_analyses(plants, name):
+    table = plants.rename(columns={"size": ODD}).assign(site=ODD + plants["site"])
+    result = WITH_ODD_NAMES[name](table)
+    texts = [text for text in result.plot().findobj(Text) if "$" in text.get_text()]
+    assert texts
+    assert all(ODD in text.get_text() and not text.get_parse_math() for text in texts)
+    assert ODD in str(result)
+    assert ODD in Page(result._repr_html_()).text
 
 
 def test_every_kind_of_file(plants, tmp_path):

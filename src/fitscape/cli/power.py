@@ -1,6 +1,7 @@
 """The subcommand for power."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -84,6 +85,10 @@ def power(
 
 def _value(text: str) -> object:
     """A number, a word, a list as in 0.1,0, or a matrix as in [[1,0],[0,1]]."""
+    if match := re.fullmatch(r"(-?0),(\d*[1-9]\d*)", text):
+        raise OptionError(
+            f"{text} could be one number or two. Write {match[1]}.{match[2]}, or [{text}] for two."
+        )
     for read in (int, float, json.loads):
         try:
             return read(text)

@@ -44,6 +44,8 @@ def _check_place(path: str | os.PathLike[str], inputs: Iterable[Path]) -> Path:
         raise OptionError(f"There is no folder {str(target.parent)!r}. Make it first.")
     if target.is_dir():
         raise OptionError(f"{str(target)!r} is a folder. Give the name of a file.")
+    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+        raise OptionError(f"{target.name} is read-only or no ordinary file. Choose another name.")
     if any(_are_one(target, at_home(source)) for source in inputs):
         raise OptionError(
             f"{target.name} holds the data, or another input. Choose another name for the output."

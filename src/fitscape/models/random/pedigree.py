@@ -23,7 +23,7 @@ NAMES = {
     "sire": ("sire", "father", "dad", "sire_id", "father_id"),
 }
 USUAL_NAMES = [name for names in NAMES.values() for name in names]
-_UNKNOWN = re.compile(r"0+|\*|-+|-1|-9+|unk|unknown\D*|none|na", re.IGNORECASE)
+_UNKNOWN = re.compile(r"0+|\*|\?+|-+|-1|-9+|unk|unknown\D*|none|na", re.IGNORECASE)
 _LEAST_MENDELIAN = 1e-9
 
 
@@ -70,7 +70,9 @@ class Pedigree:
             raise OptionError("id, dam and sire each take the name of one column.")
         wanted = [name for k, own in given.items() for name in ([own] if own else NAMES[k])]
         table = load(data, wanted)
-        own, *theirs = (_column(table, keyword, name) for keyword, name in given.items())
+        at = {keyword: _positions(table, keyword, name) for keyword, name in given.items()}
+        theirs = [_labels(table, at[keyword][0]) for keyword in ("dam", "sire")]
+        own = _labels(table, _with_most_parents(table, at["id"], theirs))
         self._origin = table.origin
         self.notes: tuple[str, ...] = ()
         """What was assumed in reading it."""
@@ -119,7 +121,7 @@ class Pedigree:
         new = [k for k in np.flatnonzero(places < 0) if not _UNKNOWN.fullmatch(labels.levels[k])]
         folded = dict(zip(spelling_keys(ids), ids, strict=True)) if new else {}
         for k, key in zip(new, spelling_keys([labels.levels[k] for k in new]), strict=True):
-            if (rival := folded.setdefault(key, name := labels.levels[k])) != name:
+            if (rival := folded.setdefault(key.rstrip(" ?"), name := labels.levels[k])) != name:
                 raise DataError(
                     f"The parent {shown(name)} in {table.row(int(np.argmax(labels.codes == k)))} "
                     f"of the pedigree differs from {shown(rival)} only in letter case or "
@@ -165,16 +167,28 @@ class Pedigree:
         return "\n".join([f"{said} Mean inbreeding is {F.mean():.2g}.", *self.notes])
 
 
-def _column(table: Table, keyword: str, name: str | None) -> Labels:
-    name = name or next((usual for usual in NAMES[keyword] if table.find(usual) is not None), None)
-    if name is None:
+def _positions(table: Table, keyword: str, name: str | None) -> list[int]:
+    if name:
+        return [table.position(name)]
+    if not (found := [j for usual in NAMES[keyword] if (j := table.find(usual)) is not None]):
         table.no_such_column(
             keyword,
             " Head the pedigree's columns id, dam and sire, or give their names to Pedigree or "
             "--pedigree-columns.",
         )
-    labels = table.labels_at(position := table.position(name))
-    table.check_labels(position, labels)
+    return found
+
+
+def _with_most_parents(table: Table, positions: list[int], parents: list[Labels]) -> int:
+    """Beside "animal", a column "id" may only count the rows."""
+    if len(positions) == 1:
+        return positions[0]
+    named = {name for labels in parents for name in labels.levels}
+    return max(positions, key=lambda j: len(named.intersection(table.labels_at(j).levels)))
+
+
+def _labels(table: Table, position: int) -> Labels:
+    table.check_labels(position, labels := table.labels_at(position))
     return labels
 
 
