@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import fitscape as fs
-from fitscape.planning.demo import examples
+from fitscape.planning.examples import examples
 
 ENDING = sys.argv[1] if sys.argv[1:] else "svg"
 EXAMPLES = {example.name: example for example in examples()}

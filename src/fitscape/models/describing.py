@@ -1,10 +1,14 @@
 """The words and tables that every likelihood fit has."""
 
+from collections.abc import Mapping
+
 import numpy as np
+import pandas as pd
 
 from fitscape._arrays import Floats
 from fitscape.display.account import ABSENT, Grid, Row, figure, p_is, plus_minus, probability
 from fitscape.display.tidy import HEADERS, Block
+from fitscape.models.fitted import Fitted
 from fitscape.tables.wording import listed
 
 _MOST_NAMED = 5
@@ -42,3 +46,16 @@ def fit_grid(loglik: float, df: int, *, restricted: bool = False) -> Grid:
     headers = [f"{'Restricted log' if restricted else 'Log'}-likelihood", "Parameters", "AIC"]
     cells = [f"{loglik:,.3f}", f"{df:,}", f"{2 * (df - loglik):,.2f}"]
     return Grid("Fit", headers, [Row(cells)], labels=0)
+
+
+def aic_table(fits: Mapping[str, Fitted]) -> pd.DataFrame:
+    """For each fit: df, loglik, aic, delta_aic and its Akaike weight."""
+    figures = [(fit.df, fit.loglik, fit.aic) for fit in fits.values()]
+    table = pd.DataFrame(figures, list(fits), ["df", "loglik", "aic"])
+    table["delta_aic"] = table["aic"] - table["aic"].min()
+    return table.assign(weight=akaike_weights(table["delta_aic"]))
+
+
+def akaike_weights(delta_aic: "pd.Series[float]") -> Floats:
+    odds = np.exp(-delta_aic.to_numpy() / 2)
+    return np.asarray(odds / np.nansum(odds))

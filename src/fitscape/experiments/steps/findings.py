@@ -14,6 +14,7 @@ from fitscape.experiments.experiment import Experiment
 from fitscape.experiments.fit import Fit
 from fitscape.experiments.fitting import unsuitable
 from fitscape.experiments.realised import realised
+from fitscape.models.describing import akaike_weights
 from fitscape.tables.errors import DataError
 
 SIMPLE = ("constant", "exponential", "linear", "lag1")
@@ -194,8 +195,7 @@ class Findings:
     @cached_property
     def mechanisms(self) -> pd.DataFrame:
         table = self._table(self.by_mechanism).rename_axis("model")
-        odds = np.exp(-table["delta_aic"] / 2)
-        return table.assign(weight=odds / odds.sum())
+        return table.assign(weight=akaike_weights(table["delta_aic"]))
 
     @property
     def best(self) -> str:

@@ -12,6 +12,7 @@ from fitscape.display.account import Account, Grid, Row, p_is, probability
 from fitscape.display.result import Plot, Result
 from fitscape.display.tidy import Block
 from fitscape.engine.estimates import Estimates
+from fitscape.models.describing import aic_table
 from fitscape.models.fitted import Fitted
 from fitscape.tables.wording import listed
 
@@ -62,10 +63,7 @@ class Comparison(Result):
     @property
     def table(self) -> pd.DataFrame:
         """For each fit: df, loglik, aic, delta_aic, weight, and its test against a smaller one."""
-        figures = [(fit.df, fit.loglik, fit.aic) for fit in self._fits.values()]
-        table = pd.DataFrame(figures, list(self._fits), ["df", "loglik", "aic"])
-        table["delta_aic"] = table["aic"] - table["aic"].min()
-        table["weight"] = np.exp(-table["delta_aic"] / 2) / np.exp(-table["delta_aic"] / 2).sum()
+        table = aic_table(self._fits)
         tests = [(t.against, t.statistic, t.p_value) for t in self._tests.values()]
         return table.join(
             pd.DataFrame(tests, list(self._tests), ["against", "statistic", "p_value"])

@@ -1,6 +1,5 @@
 """fs.gradients: from the user's request to the result."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,7 @@ from fitscape.engine.spectrum import SHRINKAGES
 from fitscape.models.family_means import family_means
 from fitscape.models.sample import Request, Sample, gather
 from fitscape.selection.describing import Study
-from fitscape.selection.gradients.cautions import cautions
+from fitscape.selection.gradients.cautions import cautions, general_notes
 from fitscape.selection.gradients.comparison import groups_differ, on_common_axes
 from fitscape.selection.gradients.components import Decomposed, on_components
 from fitscape.selection.gradients.lande_arnold import lande_arnold
@@ -20,11 +19,10 @@ from fitscape.selection.gradients.result import Gradients
 from fitscape.selection.gradients.selection import Selection, Shrinkage
 from fitscape.selection.groups import gathered, none_left, skipped_notes
 from fitscape.selection.population import SCALES, NoVariation, Population, Scaling, Target
-from fitscape.selection.regression import MOST_QUADRATIC_TRAITS, Regression, useful_covariates
+from fitscape.selection.regression import Regression
 from fitscape.selection.settings import ERRORS, FROM_ASTER, Uncertainty
 from fitscape.tables.errors import EstimationError, OptionError
 from fitscape.tables.options import Names, one_of, positive, whole
-from fitscape.tables.wording import quoted
 
 if TYPE_CHECKING:
     import os
@@ -151,7 +149,7 @@ def gradients(
 
     skipped = len(population.sizes) - len(overall.target.sizes)
     study = Study(sample.request, sample.origin, scaling, uncertainty, sample.dropped, skipped)
-    general = [*sample.notes, *notes, *_general_notes(study, overall, bool(gamma))]
+    general = [*sample.notes, *notes, *general_notes(study, overall, bool(gamma))]
     own = {name: cautions(part, uncertainty) for name, part in [*groups.items(), (None, overall)]}
     parts = {
         name: Gradients(
@@ -294,55 +292,3 @@ class _Analysis:
             names = pooled.target.population.group_names
             return on_common_axes(pooled, [g for g, name in enumerate(names) if name in own])
         return [prepared for prepared in own.values() if isinstance(prepared, Regression)]
-
-
-def _general_notes(study: Study, overall: Selection, gamma: bool) -> list[str]:
-    notes, scaling, request = [], study.scaling, study.request
-    place: Callable[[bool], str] = {True: "within each group", False: "across groups"}.__getitem__
-    if request.by:
-        notes.append(
-            f"Fitness is relative to its mean {place(scaling.fitness_within)}, and traits are "
-            f"standardised {place(scaling.traits_within)}."
-        )
-    if request.fitness[0] in request.traits:
-        notes.append(f"{quoted(request.fitness)} is both fitness and a trait. Was that meant?")
-    names = overall.target.population.covariate_names
-    if spare := sorted(set(range(len(names))) - set(useful_covariates(overall.target)[0].tolist())):
-        notes.append(
-            f"Left out as constant, or as repeating the groups or other covariates: "
-            f"{quoted((names[c] for c in spare), most=4)}."
-        )
-    if study.uncertainty.errors == "classical":
-        notes.append(
-            "Classical errors and F tests assume that residual fitness has one variance. They are "
-            "for comparing with published tables; the jackknife is safer."
-        )
-    if overall.components:
-        notes += _component_notes(study, overall, gamma)
-    return notes
-
-
-def _component_notes(study: Study, overall: Selection, gamma: bool) -> list[str]:
-    assert overall.components
-    kind, p = overall.components.shrinkage.kind, len(study.request.traits)
-    notes = []
-    if kind != "drop":
-        notes.append(
-            "These gradients are shrunk towards zero, and their errors do not include that bias."
-            + " Gamma is given only by least squares or with components dropped." * gamma
-        )
-    elif overall.components.axes.shape[1] < p:
-        notes.append(
-            "These gradients describe selection within the kept components only. They are not "
-            "the least-squares gradients with smaller errors: what was dropped is a bias."
-        )
-    if kind == "drop" and study.uncertainty.errors in ("classical", "hc3"):
-        notes.append("These errors take the components as known, and so can be too small.")
-    if overall.components.Gamma is not None and p > MOST_QUADRATIC_TRAITS:
-        notes.append(
-            f"With over {MOST_QUADRATIC_TRAITS} traits, gamma is not in the tables. It is kept as "
-            "the two matrices of gamma_factors."
-        )
-    if study.scaling.scale == "none":
-        notes.append("Without scaling, the components depend on the units of the traits.")
-    return notes

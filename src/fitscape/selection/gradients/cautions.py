@@ -1,10 +1,14 @@
 """What a reader must know before trusting a set of gradients."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fitscape._arrays import Floats
 from fitscape.display.account import figure, p_is
+from fitscape.selection.describing import Study
 from fitscape.selection.gradients.selection import Components, Selection
+from fitscape.selection.regression import MOST_QUADRATIC_TRAITS, useful_covariates
 from fitscape.selection.settings import Notes, Uncertainty
 from fitscape.tables.wording import counted, listed, quoted
 
@@ -114,4 +118,56 @@ def _of_components(selection: Selection, components: Components) -> Notes:
             f"{values[k]:.3g}), so which of them is kept is partly chance. Check that the "
             "conclusions hold along the path."
         )
+    return notes
+
+
+def general_notes(study: Study, overall: Selection, gamma: bool) -> list[str]:
+    notes, scaling, request = [], study.scaling, study.request
+    place: Callable[[bool], str] = {True: "within each group", False: "across groups"}.__getitem__
+    if request.by:
+        notes.append(
+            f"Fitness is relative to its mean {place(scaling.fitness_within)}, and traits are "
+            f"standardised {place(scaling.traits_within)}."
+        )
+    if request.fitness[0] in request.traits:
+        notes.append(f"{quoted(request.fitness)} is both fitness and a trait. Was that meant?")
+    names = overall.target.population.covariate_names
+    if spare := sorted(set(range(len(names))) - set(useful_covariates(overall.target)[0].tolist())):
+        notes.append(
+            f"Left out as constant, or as repeating the groups or other covariates: "
+            f"{quoted((names[c] for c in spare), most=4)}."
+        )
+    if study.uncertainty.errors == "classical":
+        notes.append(
+            "Classical errors and F tests assume that residual fitness has one variance. They are "
+            "for comparing with published tables; the jackknife is safer."
+        )
+    if overall.components:
+        notes += _component_notes(study, overall, gamma)
+    return notes
+
+
+def _component_notes(study: Study, overall: Selection, gamma: bool) -> list[str]:
+    assert overall.components
+    kind, p = overall.components.shrinkage.kind, len(study.request.traits)
+    notes = []
+    if kind != "drop":
+        notes.append(
+            "These gradients are shrunk towards zero, and their errors do not include that bias."
+            + " Gamma is given only by least squares or with components dropped." * gamma
+        )
+    elif overall.components.axes.shape[1] < p:
+        notes.append(
+            "These gradients describe selection within the kept components only. They are not "
+            "the least-squares gradients with smaller errors: what was dropped is a bias."
+        )
+    if kind == "drop" and study.uncertainty.errors in ("classical", "hc3"):
+        notes.append("These errors take the components as known, and so can be too small.")
+    if overall.components.Gamma is not None and p > MOST_QUADRATIC_TRAITS:
+        notes.append(
+            f"With over {MOST_QUADRATIC_TRAITS} traits, gamma is not in the tables. It is kept as "
+            "the two matrices of gamma_factors."
+        )
+    if study.scaling.scale == "none":
+        notes.append("Without scaling, the components depend on the units of the traits.")
     return notes

@@ -12,6 +12,7 @@ from fitscape.engine.estimates import Estimates
 from fitscape.engine.group_tests import holm
 from fitscape.engine.meta import trend, true_variance
 from fitscape.models.comparison.result import Test
+from fitscape.models.describing import aic_table
 from fitscape.selection.describing import Study
 from fitscape.selection.heterogeneity.differences import Differences, Rows
 from fitscape.selection.heterogeneity.fitting import Candidate
@@ -54,10 +55,7 @@ class Findings:
 
     @cached_property
     def aic(self) -> pd.DataFrame:
-        figures = [(fit.result.df, fit.result.loglik, fit.result.aic) for fit in self.fits.values()]
-        table = pd.DataFrame(figures, list(self.fits), ["df", "loglik", "aic"])
-        table["delta_aic"] = table["aic"] - table["aic"].min()
-        table["weight"] = np.exp(-table["delta_aic"] / 2) / np.exp(-table["delta_aic"] / 2).sum()
+        table = aic_table({name: fit.result for name, fit in self.fits.items()})
         return table.assign(prediction_error=self.validation.total())
 
     @cached_property

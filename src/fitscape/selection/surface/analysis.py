@@ -13,10 +13,10 @@ from fitscape.selection.population import Population, Scaling, Target
 from fitscape.selection.regression import Regression
 from fitscape.selection.settings import Uncertainty
 from fitscape.selection.surface.account import cautions
-from fitscape.selection.surface.choosing import SHAPES, Settings, solve
+from fitscape.selection.surface.choosing import SHAPES, solve
 from fitscape.selection.surface.part import Part
 from fitscape.selection.surface.result import Surface
-from fitscape.selection.surface.solving import Observed
+from fitscape.selection.surface.solving import Observed, Settings
 from fitscape.tables.errors import EstimationError, OptionError
 from fitscape.tables.options import Names, one_of, whole
 from fitscape.tables.wording import shown
@@ -50,6 +50,8 @@ def surface(
 ) -> Surface:
     """Fit expected fitness as a function of traits, to draw it and to turn it into gradients.
 
+    Keywords not listed here are those of `gradients`.
+
     Parameters
     ----------
     fitness
@@ -71,8 +73,6 @@ def surface(
         The number of combinations in pursuit.
     replicates
         Gives the gradients their errors by a parametric bootstrap, not the delta method.
-
-    The other keywords are those of `gradients`.
     """
     request = Request.of(
         where, missing_fitness, fitness, traits=traits, by=by, covariates=covariates, random=random

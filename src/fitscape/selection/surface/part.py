@@ -17,8 +17,9 @@ from fitscape.selection.gradients.selection import Selection
 from fitscape.selection.population import FEWEST_CLUSTERS, Population, Target
 from fitscape.selection.regression import Regression, two_valued
 from fitscape.selection.settings import Uncertainty
-from fitscape.selection.surface.choosing import Settings, bend_statistic, pursue, solve
-from fitscape.selection.surface.solving import Observed, Solved
+from fitscape.selection.surface.choosing import solve
+from fitscape.selection.surface.pursuit import bend_statistic, pursue
+from fitscape.selection.surface.solving import Observed, Settings, Solved
 from fitscape.tables.errors import EstimationError
 
 # The support at which a peak is marked.

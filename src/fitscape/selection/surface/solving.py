@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from fitscape._arrays import Floats
+from fitscape.engine.replicates import Runner
 from fitscape.engine.surfaces.averages import Estimate, Points
 from fitscape.engine.surfaces.links import Lifetime, OneStage
 from fitscape.engine.surfaces.shapes import Shape
@@ -216,3 +217,13 @@ class Solved(ABC):
                 f"No finite surface of this shape exists: the traits predict {self.observed.name} "
                 "perfectly in some rows (separation). Use fewer traits or a simpler shape."
             )
+
+
+@dataclass(frozen=True)
+class Settings:
+    shape: str
+    knots: int | None
+    ridges: int
+    runner: Runner
+    replicates: int
+    """For the usual errors of its gradients; 0 for the delta method."""
