@@ -73,3 +73,9 @@ def test_the_first_call_on_collected_data():
     assert all(says(tits, words) for words in ("year < 2018", "'year' to by", "to 'female'"))
     midges = fs.gradients(shared("data/gall_midge_willow.csv"), "survived", "diameter..density")
     assert says(midges, "Set cluster to 'plant'")
+
+
+def test_the_findings_count_every_group(broods):
+    broods["w"] += 10 * (broods["x"] > 0)
+    printed = str(fs.surface(broods, "w", "x", "linear", by="nest %% 7"))
+    assert "Of the 7 groups, selection detectably favoured higher x in 7 and lower in 0" in printed

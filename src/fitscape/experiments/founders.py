@@ -7,8 +7,9 @@ from fitscape.experiments.experiment import Experiment
 from fitscape.tables.errors import DataError
 from fitscape.tables.wording import shown
 
-# The range of a few normal shifts seldom passes this many of their SDs.
-_BEYOND_SHIFTS = 4.5
+# The range of a few shifts seldom passes this many of their SDs, even if that is underestimated.
+_BEYOND_SHIFTS = 8.0
+_LEAST_GAP = 0.4
 
 
 def gap_between_founders(experiment: Experiment) -> float:
@@ -21,7 +22,8 @@ def gap_between_founders(experiment: Experiment) -> float:
 
 def refuse_several_bases(experiment: Experiment) -> None:
     """A gap that lasts is no accident of one generation's environment."""
-    if not (gap := gap_between_founders(experiment)) > _BEYOND_SHIFTS * _shift_sd(experiment):
+    gap = gap_between_founders(experiment)
+    if gap < _LEAST_GAP or gap < _BEYOND_SHIFTS * _shift_sd(experiment):
         return
     means = np.where(experiment.seen[:, 0], experiment.on(None).means[:, 0], np.nan)
     low, high = (shown(experiment.lines[int(pick(means))]) for pick in (np.nanargmin, np.nanargmax))
@@ -35,7 +37,7 @@ def refuse_several_bases(experiment: Experiment) -> None:
 
 
 def _shift_sd(experiment: Experiment) -> float:
-    """Of a line's mean, from the steps that neither selection nor the generation explains."""
+    """Of a line's own environment: the steps in its mean that nothing else explains."""
     scaled = experiment.on(None)
     steps = np.diff(np.where(experiment.seen, scaled.means, np.nan), axis=1) / scaled.unit
     line, t = np.nonzero(np.isfinite(steps))
@@ -45,5 +47,6 @@ def _shift_sd(experiment: Experiment) -> float:
     if (df := len(y) - np.count_nonzero(counts) - 1) < 2:
         return 1 / _BEYOND_SHIFTS
     left = y - S * (S @ y) / (S @ S + 1e-300)
-    # A step holds two shifts.
-    return float(np.sqrt(left @ left / df / 2))
+    # A step holds two shifts and two samples, and drift at a heritability of about a half.
+    by_chance = 2 * np.mean(1 / experiment.sizes[line, t]) + 0.5 / experiment.typical_breeders
+    return float(np.sqrt(max(left @ left / df - by_chance, 0) / 2))

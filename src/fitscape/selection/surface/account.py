@@ -85,8 +85,10 @@ def cautions(part: Part) -> Notes:
 
 
 def findings(parts: Parts, found: AllFound) -> list[str]:
+    if len(parts) > _MOST_SAID:
+        return _tally(parts, found)
     said = []
-    for name, part in list(parts.items())[:_MOST_SAID]:
+    for name, part in parts.items():
         clauses = [_direction(part, found[name]), *_curvature(part, found[name])]
         clauses += [optimum.verdict(part)] * (part.settings.shape != "linear")
         clauses.append(_best_shape(part))
@@ -94,6 +96,25 @@ def findings(parts: Parts, found: AllFound) -> list[str]:
         own += _why_they_differ(part, found[name])
         said += [" ".join(own)] if name else own
     return said
+
+
+def _tally(parts: Parts, found: AllFound) -> list[str]:
+    """For groups too many to describe one by one."""
+    first, betas = next(iter(parts.values())), [found[name].estimates["beta"] for name in parts]
+    signs = np.array([np.sign(beta.value) * (beta.p_value < 0.05) for beta in betas])
+    said = [
+        f"Of the {len(parts):,} groups, selection detectably favoured higher {trait} in "
+        f"{(own > 0).sum():,} and lower in {(own < 0).sum():,}."
+        for trait, own in zip(first.population.traits[:_MOST_SAID], signs.T, strict=False)
+    ]
+    if first.settings.shape != "linear":
+        peaked = [
+            name
+            for name, part in parts.items()
+            if any(turning.kind == "peak" and turning.is_clear for turning in part.turnings)
+        ]
+        said.append(f"Fitness has a clear peak in {listed(peaked) or 'none of them'}.")
+    return [*said, "To test whether the groups differ, use heterogeneity."]
 
 
 def _direction(part: Part, found: Found) -> str:

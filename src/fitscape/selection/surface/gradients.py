@@ -309,7 +309,7 @@ class SurfaceGradients(Result):
         return {
             name: Plot(
                 partial(forest, {f"Gradient {letter} (per {UNITS[self.scale]}{power})": own}),
-                f"{letter}, with 95% intervals.",
+                f"Gradients ({letter}) from the surface, with 95% intervals.",
             )
             for name, letter, power in (("beta", "β", ""), ("gamma", "γ", "²"))
             if (own := self._of(name))
