@@ -5,8 +5,9 @@ from functools import partial
 import calibration
 import numpy as np
 import pytest
+import selection_studies
 from cells import Interval, Null, Study
-from helpers import pick
+from helpers import pick, says
 
 import fitscape as fs
 
@@ -24,6 +25,17 @@ def test_intervals_cover_and_tests_hold_their_size(name):
         least, most = sorted([aim, study.limits.get(words, aim)])
         assert least - SLACK < cell["rate"] < most + SLACK, words
         assert not cell["failed"], words
+
+
+def test_results_say_where_no_interval_holds(rng):
+    steep = selection_studies.steep_study(rng, 400)
+    assert says(fs.gradients(steep, "fitness", "trait1"), "intervals can be too short")
+    assert not says(fs.gradients(steep, "fitness", "sqrt(trait1)"), "intervals can be too short")
+    for variance in (0.3, 3):
+        lines = fs.simulate.response(additive_variance=variance, seed=1)
+        assert says(fs.response_model(lines, ["bulmer", "drift"]), "twice as often") == (
+            variance > 1
+        )
 
 
 def coin(seed, covers=95, rejects=5, refused=()):

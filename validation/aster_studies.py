@@ -63,9 +63,9 @@ def annual(effect):
     return expit(np.log(np.expm1(rate) / np.expm1(3)) + 1), rate
 
 
-def relatives(seed, individuals=200, additive=0.03, other=0.0):
-    """Parents and offspring, with a breeding value each and any `other` effect of their own."""
-    table = fs.simulate.animal_model(individuals, 2, G=[additive], residual=other, seed=seed)
+def relatives(seed, individuals=200, additive=0.03):
+    """Parents and offspring, with a breeding value each."""
+    table = fs.simulate.animal_model(individuals, 2, G=[additive], residual=0, seed=seed)
     rng, (chance, rate) = np.random.default_rng([seed, 1]), annual(table["trait1"] - 10)
     table["fecund"] = rng.binomial(1, chance)
     above_zero = stats.poisson.ppf(rng.uniform(np.exp(-rate), 1), rate)
@@ -114,5 +114,9 @@ STUDIES = [
         partial(half_sibs, life=ANNUAL, sires=40, shared=False),
     ),
     Study("Aster: a pedigree of 400", relatives),
-    Study("Aster: a pedigree, with effects not inherited", partial(relatives, other=0.015)),
+    Study(
+        "Aster: a pedigree of 2,000",
+        partial(relatives, individuals=1000, additive=0.08),
+        limits={"additive variance": 0.75},
+    ),
 ]

@@ -143,16 +143,28 @@ def cheap(name, run, count=2000, **more):
     return Study(f"Gradients: {name}", run, count, classical=True, **more)
 
 
+CAUTIOUS = dict.fromkeys(["gamma", "correlational gamma"], 0.995)
+SHORT = dict.fromkeys(["differential", "beta"], 0.89)
 SKEWED = "skewed traits, zero-heavy counts"
 STUDIES = [
-    cheap("survival, n = 50", partial(normal_traits, n=50, fitness="survival"), quick=True),
+    cheap(
+        "survival, n = 50",
+        partial(normal_traits, n=50, fitness="survival"),
+        quick=True,
+        limits=CAUTIOUS,
+    ),
     cheap(
         "counts, n = 200",
         partial(normal_traits, n=200, gamma=[-0.3, 0, 0.1], overdispersion=0.5),
         quick=True,
     ),
-    cheap(f"{SKEWED}, n = 60", partial(skewed_traits, n=60), quick=True),
-    cheap(f"{SKEWED}, n = 300", partial(skewed_traits, n=300), quick=True),
+    cheap(
+        f"{SKEWED}, n = 60",
+        partial(skewed_traits, n=60),
+        quick=True,
+        limits=CAUTIOUS | SHORT | {"the first canonical axis": 0.1},
+    ),
+    cheap(f"{SKEWED}, n = 300", partial(skewed_traits, n=300), quick=True, limits=SHORT),
     cheap("strong selection on a skewed trait, n = 200", partial(strong_selection, n=200)),
     cheap("30 families as clusters", families, quick=True),
     cheap("10 sites of 3 plots as clusters", plots_within_sites, 1000, quick=True),

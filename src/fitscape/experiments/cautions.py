@@ -104,6 +104,15 @@ def cautions(fit: Fit) -> list[str]:
             "Without the mechanism bulmer, the additive variance is that left under selection, "
             "which is less than the founders had."
         )
+    if (
+        r.DRIFT in fit.free
+        and basis is not fit
+        and 2 * fit.expected[1, 0, 0] > fit.expected[0, 0, 0]
+    ):
+        notes.append(
+            "With so high a heritability, chance can pass for a loss of variance to drift: its "
+            "test may reject twice as often as it should."
+        )
     if fit.model.needs_laplace:
         notes.append(
             "These intervals are Wald's. For profiles, which are slow here, use intervals()."

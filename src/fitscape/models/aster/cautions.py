@@ -152,6 +152,11 @@ def _of_random_effects(parameters: Parameters) -> list[str]:
             f"The additive variance takes {unrelated}fitness as linear in the breeding value "
             "about its median."
         )
+        if groupings[model.sire].related and model.sire in best.random.bridge.sparse:
+            notes[-1] += (
+                " With an effect for each individual, Laplace's approximation understates it by a "
+                "tenth or more, and in a large pedigree its interval is too often low."
+            )
         if any(grouping.tied_to is not None for grouping in groupings):
             notes[-1] += (
                 " With shared_variance, maternal effects count as genetic: check that sires alone "

@@ -63,7 +63,8 @@ def _skewed(selection: Selection) -> Notes:
     """The one case in which simulation finds every kind of interval too short."""
     target = selection.target
     S = selection.estimates["differential"].value
-    strong = np.abs(S) > 0.4 * target.z.std(axis=0)
+    lopsided = skewness(target.centred(target.w[:, None])).item() > 2
+    strong = np.abs(S) > (0.2 if lopsided else 0.4) * target.z.std(axis=0)
     if is_survival(target.W) or not strong.any():
         return {}
     skewed = np.abs(skewness(target.centred(target.z[:, strong]))) > 1
@@ -71,8 +72,9 @@ def _skewed(selection: Selection) -> Notes:
         return {}
     names = quoted(np.array(target.population.traits)[strong][skewed], most=4)
     return {
-        "skew": f"Selection is strong on a skewed trait ({names}), and then intervals can be too "
-        "short: as few as 80 to 85% cover the truth. Taking log() or sqrt() may help."
+        "skew": f"Selection is strong on a skewed trait ({names}), so much rests on a few "
+        "individuals. Then intervals can be too short, and p-values too small. Taking log() or "
+        "sqrt() may help."
     }
 
 
