@@ -11,19 +11,19 @@ from fitscape._arrays import Floats, Ints, Mask
 # A column is aliased if the columns before it leave less than this share of its sum of squares.
 ALIASED = 1e-10
 _JITTER = 1e-13
-_CHUNK_CELLS = 200_000
+CACHE_CELLS = 200_000
 
 
 def chunks(n: int, width: int) -> Iterator[slice]:
     """Runs of rows that fit in the cache, so that no temporary is as large as the design."""
-    step = max(_CHUNK_CELLS // max(width, 1), 4 * width)
+    step = max(CACHE_CELLS // max(width, 1), 4 * width)
     return (slice(start, min(start + step, n)) for start in range(0, n, step))
 
 
 def cross(L: Floats, R: Floats, w: Floats) -> Floats:
     """L diag(w) R'"""
     L, R, turned = (L, R, False) if len(L) >= len(R) else (R, L, True)
-    if R.size <= _CHUNK_CELLS:
+    if R.size <= CACHE_CELLS:
         product = L @ (R * w).T
     else:
         product = sum(L[:, run] @ (R[:, run] * w[run]).T for run in chunks(len(w), len(L)))

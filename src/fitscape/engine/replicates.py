@@ -116,12 +116,13 @@ def stream(seed: int, *place: int) -> np.random.Generator:
 
 def one_thread() -> AbstractContextManager[object]:
     """For BLAS: workers never compete, and sums are rounded alike for any n_jobs."""
-    limit: AbstractContextManager[object] = _blas().limit(limits=1)
+    limit: AbstractContextManager[object] = _blas("scipy.linalg" in sys.modules).limit(limits=1)
     return limit
 
 
 @cache
-def _blas() -> Any:
+def _blas(with_scipy: bool) -> Any:
+    """It knows only the libraries already loaded, and SciPy brings a BLAS of its own."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()

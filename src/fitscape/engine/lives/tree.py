@@ -104,6 +104,12 @@ class Means:
     def mu(self) -> Floats:
         return self.m * self.xi
 
+    @cached_property
+    def skew(self) -> Floats:
+        """The third cumulant of one draw."""
+        stages = zip(self.tree.families, self.theta, strict=True)
+        return np.array([family.cumulants(theta, third=True)[3] for family, theta in stages])
+
     def up(self, change: Floats) -> Floats:
         """From a change in the linear predictor to that in theta."""
         if not self.tree.conditional:
@@ -179,10 +185,9 @@ class Likelihood:
     def third(self, left: Floats, right: Floats) -> Floats:
         """The derivative in the linear predictor of the sum over k of left' W right."""
         means, tree = self.means, self.means.tree
-        skew = [f.cumulants(t, True)[3] for f, t in zip(tree.families, means.theta, strict=True)]
         L, R = means.up(left), means.up(right)
         products = np.einsum("jkn,jkn->jn", L, R)
-        found = self.exposure * np.array(skew) * products
+        found = self.exposure * means.skew * products
         if tree.conditional:
             return np.asarray(found)
         # A stage's mean also scales the weights beyond it, and the changes that pass through it.

@@ -64,7 +64,7 @@ class Estimate:
         for run in points.runs(self.shape):
             own = points.take(run)
             eta = self.eta(own, self.shape.columns(own.z), 0 if random is None else random[run])
-            found.append(self.link.jets(eta)[0])
+            found.append(self.link.slopes(eta)[0])
         return np.concatenate(found)
 
     def each(self, points: Points, random: Floats | None = None) -> Iterator[tuple[Floats, Floats]]:
@@ -73,9 +73,9 @@ class Estimate:
             own = points.take(run)
             columns = self.shape.columns(own.z)
             eta = self.eta(own, columns, 0 if random is None else random[run])
-            D = self._sensitivities(eta)[:, 0]
+            u, D = self.link.slopes(eta)
             parts = [D, own.covariates * D.sum(axis=0), columns * (self.link.loading @ D)]
-            yield self.link.jets(eta)[0], np.concatenate(parts).T
+            yield u, np.concatenate(parts).T
 
     def gradients(
         self, points: Points, runs: Runs, *, jacobian: bool = True

@@ -30,6 +30,11 @@ class OneStage:
             return np.array([eta[0], np.ones(eta.shape[1]), np.zeros(eta.shape[1])])
         return np.repeat(np.exp(eta), 3, axis=0)
 
+    def slopes(self, eta: Floats) -> tuple[Floats, Floats]:
+        """Expected fitness, and its derivative in each stage's eta."""
+        jets = self.jets(eta)
+        return jets[0], jets[1:2]
+
     def steps(self, eta: Floats) -> Floats | float:
         """For differences in eta."""
         return 1 + np.abs(eta[0]) if self.family == "gaussian" else 1e-4
@@ -61,12 +66,20 @@ class Lifetime:
             second[p] += means.v[j] * first[j] ** 2 + means.xi[j] * second[j]
         mu = np.empty((len(tree), 3, eta.shape[1]))
         for j, p in enumerate(tree.parents):
-            skew = tree.families[j].cumulants(means.theta[j], third=True)[3]
-            xi = means.xi[j], means.v[j] * first[j], skew * first[j] ** 2 + means.v[j] * second[j]
+            bend = means.skew[j] * first[j] ** 2 + means.v[j] * second[j]
+            xi = means.xi[j], means.v[j] * first[j], bend
             (a, da, dda), (b, db, ddb) = (1, 0, 0) if p == ROOT else mu[p], xi
             whole = a * b, da * b + a * db, dda * b + 2 * da * db + a * ddb
             mu[j] = mu[p] if self.sampled[j] else whole
         return np.asarray(mu[self.fitness].sum(axis=0))
+
+    def slopes(self, eta: Floats) -> tuple[Floats, Floats]:
+        means = self.tree.at(eta, np.ones(1))
+        whole = means.scaled_up(self.sampled)
+        # The passes are each other's transposes, so two give the derivatives for all the stages.
+        worth = whole.up(self.loading[:, None, None] * np.ones(eta.shape[1]))
+        slopes = means.down(worth * (whole.m * whole.v)[:, None])[:, 0]
+        return whole.mu[self.fitness].sum(axis=0), slopes
 
     def steps(self, eta: Floats) -> Floats:
         means = self.tree.at(eta, np.ones(1))

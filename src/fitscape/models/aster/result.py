@@ -21,6 +21,7 @@ from fitscape.models.aster.cautions import cautions
 from fitscape.models.aster.fit import Fit
 from fitscape.models.aster.parameters import Parameters
 from fitscape.models.aster.prediction import Individuals, scale_of
+from fitscape.models.aster.summaries import mean_births, plain_growth
 from fitscape.models.expressions import names_in
 from fitscape.models.fitted import Fitted, Words, chosen_terms
 from fitscape.models.life.history import LifeHistory
@@ -223,11 +224,14 @@ class Aster(Fitted):
         return Aster(self.n, (), self._origin, parameters)
 
     def _main_figures(self) -> "pd.Series[float]":
-        figures = {"mean fitness": self.mean_fitness}
+        # Errors would take longer than the refit, but only they show what a limit leaves open.
+        predictor, best = self._parameters.predictor, self._fit.best
+        births = mean_births(predictor, best)
+        figures = {"mean fitness": self.mean_fitness if best.limit else float(births.sum())}
         if self._parameters.additive:
             figures["additive variance"] = self.additive_variance
         if self._parameters.has_ages:
-            figures["growth rate"] = float(self._parameters.growth_rate.value[0])
+            figures["growth rate"] = plain_growth(predictor, births).item()
         for j in self._fit.pooled.estimated:
             stage = self.life.stages[j]
             figures[f"{stage.spread} of {stage.name}"] = spread_of(self._fit.best.tree.families[j])

@@ -25,16 +25,27 @@ def mean_fitness(predictor: Predictor) -> Estimates:
     return predictor.mean_fitness(who, np.zeros(len(who.known), np.intp))
 
 
+def mean_births(predictor: Predictor, solution: Solution) -> Floats:
+    """(stages of fitness, 1), without errors."""
+    who, life = Individuals.pooled(predictor.fit), predictor.fit.structure.life
+    with np.errstate(all="ignore"):
+        each = predictor.values(solution, who, scale_of(life, "births"))
+    return np.asarray(np.average(each, 1, who.rows.root, keepdims=True))
+
+
+def plain_growth(predictor: Predictor, births: Floats) -> Floats:
+    ages = scale_of(predictor.fit.structure.life, "births").ages
+    with np.errstate(all="ignore"):
+        return growth_rate(births, births[:, None], ages)[0].ravel()
+
+
 def population_growth(predictor: Predictor) -> Estimates:
     """From the mean births at each age."""
-    who, births = (
-        Individuals.pooled(predictor.fit),
-        scale_of(predictor.fit.structure.life, "births"),
-    )
+    who = Individuals.pooled(predictor.fit)
+    births = scale_of(predictor.fit.structure.life, "births")
 
     def rate(solution: Solution) -> Floats:
-        mean = np.average(predictor.values(solution, who, births), 1, who.rows.root, keepdims=True)
-        return growth_rate(mean, mean[:, None], births.ages)[0].ravel()
+        return plain_growth(predictor, mean_births(predictor, solution))
 
     with np.errstate(all="ignore"):
         means = predictor.averages(who, births, np.zeros(len(who.known), np.intp))
