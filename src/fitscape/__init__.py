@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from fitscape.selection.heterogeneity.result import Heterogeneity
     from fitscape.selection.published import back_project
     from fitscape.selection.surface.analysis import surface
-    from fitscape.selection.surface.gradients import SurfaceGradients
+    from fitscape.selection.surface.gradients_result import SurfaceGradients
     from fitscape.selection.surface.optimum import Optimum
     from fitscape.selection.surface.result import Surface
     from fitscape.tables.reading import read_table
@@ -130,7 +130,7 @@ _HOMES = {
     "ReactionNorms": "variation.norms.result",
     "Stage": "models.life.stage",
     "Surface": "selection.surface.result",
-    "SurfaceGradients": "selection.surface.gradients",
+    "SurfaceGradients": "selection.surface.gradients_result",
     "animal_model": "variation.animal.analysis",
     "aster": "models.aster.analysis",
     "back_project": "selection.published",

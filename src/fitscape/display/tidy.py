@@ -29,6 +29,11 @@ class Uncertain(Protocol):
     def p_value(self) -> Floats: ...
 
 
+def as_columns(e: Uncertain) -> Floats:
+    """A row for each term, and a column for each of FIGURES."""
+    return np.column_stack([e.value, e.std_error, e.lower, e.upper, e.p_value])
+
+
 @dataclass(frozen=True)
 class Block:
     """The rows of one quantity for one group."""
@@ -39,8 +44,7 @@ class Block:
     estimates: Uncertain
 
     def figures(self) -> Floats:
-        e = self.estimates
-        return np.column_stack([e.value, e.std_error, e.lower, e.upper, e.p_value])
+        return as_columns(self.estimates)
 
     def cells(self, i: int) -> list[str]:
         """One term with its estimate, error and interval, as text."""

@@ -35,6 +35,12 @@ class Study:
         return UNITS[self.scaling.scale]
 
     @property
+    def subject(self) -> str:
+        """The traits, for a title."""
+        traits = self.request.traits
+        return listed(traits) if len(traits) <= 3 else counted(len(traits), "trait")
+
+    @property
     def by(self) -> str:
         return listed(self.request.by)
 

@@ -275,3 +275,12 @@ def check_true_zero(names: tuple[str, ...], traits: Floats, rows: Ints) -> None:
                 f"By its name, {shown(name)} has no true zero. {advice}; or, if it does have "
                 f"one, write I({name})."
             )
+
+
+def is_survival(W: Floats) -> bool:
+    return bool(((W == 0) | (W == 1)).all())
+
+
+def rarer(W: Floats) -> int:
+    """The number of survivors or of deaths, whichever is less."""
+    return int(min(W.sum(), len(W) - W.sum()))

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from fitscape._arrays import Floats
 from fitscape.engine.replicates import MOST_VALUES
+from fitscape.models.roots import covariance_root
 from fitscape.simulate.drawing import generator, labelled, numbers, trait_names
 from fitscape.tables.errors import OptionError
 from fitscape.tables.options import Names, positive, whole
@@ -17,8 +18,7 @@ def _root(keyword: str, given: ArrayLike, k: int) -> Floats:
     M = np.diag(M * np.ones(k)) if M.shape in ((1,), (k,)) else M
     if M.shape != (k, k) or not np.allclose(M, M.T) or np.linalg.eigvalsh(M)[0] < -1e-12:
         raise OptionError(f"{keyword} must be a covariance matrix of {k} traits, or its diagonal.")
-    values, axes = np.linalg.eigh(M)
-    return np.asarray(axes * np.sqrt(np.maximum(values, 0)))
+    return covariance_root(M)
 
 
 def animal_model(

@@ -15,6 +15,7 @@ from fitscape._arrays import Floats
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.replicates import DEFAULT_SEED
 from fitscape.models.random.variances import Variances
+from fitscape.models.roots import covariance_root
 
 DRAWS = 4000
 _NUDGE = 1e-4  # standard errors
@@ -27,8 +28,7 @@ METHOD = (
 def root_of(covariance: Floats) -> Floats:
     """Of its positive part, whatever the units."""
     sizes = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))
-    values, axes = np.linalg.eigh(covariance / sizes / sizes[:, None])
-    return np.asarray(sizes[:, None] * axes * np.sqrt(np.maximum(values, 0)))
+    return sizes[:, None] * covariance_root(covariance / sizes / sizes[:, None])
 
 
 def normal_draws(count: int, seed: int) -> Floats:

@@ -16,6 +16,7 @@ from fitscape.models.aster.fit import Fit, Solution
 from fitscape.models.aster.model import Model
 from fitscape.models.expressions import read
 from fitscape.models.life.history import LifeHistory
+from fitscape.models.roots import covariance_root
 from fitscape.models.terms import new_numbers
 from fitscape.tables.errors import DataError
 from fitscape.tables.table import Table
@@ -85,8 +86,7 @@ class Predictor:
         """(rank, k): of the covariance of beta, with the sizes and SDs held still."""
         if not (random := self.best.random):
             return self.best.peak.covariance_root(expected=self.expected_information)
-        values, axes = np.linalg.eigh(random.effects.uncertainty.beta)
-        return np.asarray(random.bridge.to_beta @ axes * np.sqrt(np.maximum(values, 0)))
+        return random.bridge.to_beta @ covariance_root(random.effects.uncertainty.beta)
 
     @cached_property
     def edge(self) -> Edge | None:

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 from fitscape.models.aster.fit import Fit, Pooled
 from fitscape.models.aster.model import Model
+from fitscape.models.boundary import CLEAR_VARIANCE
 from fitscape.tables.errors import EstimationError
 from fitscape.tables.wording import shown
-
-_CLEAR = 2.71  # the 5% point of twice the gain in log-likelihood, for one variance
 
 
 def with_own_effects(model: Model, fit: Fit) -> tuple[Model, Fit]:
@@ -29,7 +28,7 @@ def with_own_effects(model: Model, fit: Fit) -> tuple[Model, Fit]:
             "fitness varies more than its stages allow, the additive variance is too large."
         )
         return replace(model, notes=(*notes, note)), fit
-    if 2 * (larger.loglik - fit.loglik) < _CLEAR:
+    if 2 * (larger.loglik - fit.loglik) < CLEAR_VARIANCE:
         return replace(model, notes=notes), fit
     note = (
         "Individuals differ in fitness more than their relatives explain, so each also got an "

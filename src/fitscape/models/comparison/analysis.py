@@ -10,6 +10,7 @@ from scipy.special import chdtrc
 
 from fitscape._arrays import Floats
 from fitscape.engine.replicates import DEFAULT_SEED, MOST_REPLICATES, Runner
+from fitscape.models.boundary import mixture_p, ratio
 from fitscape.models.comparison.nesting import Nested
 from fitscape.models.comparison.result import Comparison, Test
 from fitscape.models.fitted import Fitted, Refittable
@@ -119,7 +120,7 @@ def likelihood_ratio(
     replicates: int | None,
     runner: Runner,
 ) -> Test:
-    statistic, df = _ratio(small, large), nested.df
+    statistic, df = ratio(small.loglik, large.loglik), nested.df
     zeros = min(nested.zeros, df)  # a variance that the design hides is not tested
     if replicates or (zeros > 1 and replicates is None):
         return _by_bootstrap(
@@ -129,16 +130,8 @@ def likelihood_ratio(
         return Test(
             against, statistic, df, float(chdtrc(df, statistic)) if df else 1.0, "chi-square"
         )
-    # Half the time the variance would fall below zero, and the test then has one df fewer.
-    fewer = float(chdtrc(df - 1, statistic)) if df > 1 else float(statistic == 0)
-    p = (fewer + float(chdtrc(df, statistic))) / 2
+    p = mixture_p(statistic, df)
     return Test(against, statistic, df, p, "mixture" if zeros == 1 else "bound")
-
-
-def _ratio(small: Refittable, large: Refittable) -> float:
-    """Exactly zero when the fits differ by no more than the optimiser's tolerance."""
-    statistic = 2 * (large.loglik - small.loglik)
-    return statistic if statistic > 1e-6 else 0.0
 
 
 def _by_bootstrap(
@@ -146,7 +139,7 @@ def _by_bootstrap(
 ) -> Test:
     def replicate(_: range, rng: np.random.Generator) -> dict[str, Floats]:
         y = small.draw(rng)
-        return {"ratio": np.array([_ratio(small.refit(y), large.refit(y))])}
+        return {"ratio": np.array([ratio(small.refit(y).loglik, large.refit(y).loglik)])}
 
     ratios = runner.run(replicate, replicates, {"ratio": 1}, label="Refits")["ratio"]
     done = int(np.isfinite(ratios).sum())

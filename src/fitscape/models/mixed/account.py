@@ -9,7 +9,7 @@ from fitscape.models.describing import clear_effects, coefficient_grid, fit_grid
 from fitscape.models.mixed.fit import Fit
 from fitscape.models.mixed.model import Model
 from fitscape.models.mixed.parameters import Parameters
-from fitscape.models.mixed.response import IN_WORDS
+from fitscape.models.mixed.response import IN_WORDS, LINKS
 from fitscape.tables.wording import counted, listed
 
 SCALES = {
@@ -108,7 +108,7 @@ def structure(model: Model) -> list[str]:
 
 def methods(fit: Fit) -> str:
     model = fit.model
-    link = {"gaussian": "", "binomial": " and a logit link"}.get(model.family, " and a log link")
+    link = f" and a {LINKS[model.family]} link" * (model.family != "gaussian")
     link += " (Nelder and Wedderburn 1972)" * bool(link)
     said = [
         f"We fitted the model {model.formula} to {counted(len(fit.y), 'complete record')}, "

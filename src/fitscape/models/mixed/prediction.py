@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from fitscape._arrays import Floats, Ints, Mask
+from fitscape.display.tidy import FIGURES
 from fitscape.engine.least_squares import chunks
 from fitscape.models.expressions import names_in
 from fitscape.models.mixed.fit import Fit
@@ -59,8 +60,7 @@ def predict(
         if not link:
             ends = [Distribution(family, end).rate for end in figures[2:]]
             figures = [centre.rate, se * centre.slope, *ends]
-    names = ("estimate", "std_error", "lower", "upper")
-    return pd.DataFrame(dict(zip(names, figures, strict=True)), rows.index)
+    return pd.DataFrame(dict(zip(FIGURES[:4], figures, strict=True)), rows.index)
 
 
 def _linear_predictor(fit: Fit, rows: Rows) -> tuple[Floats, Floats]:

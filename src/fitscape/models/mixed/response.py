@@ -14,6 +14,7 @@ FAMILIES = ("gaussian", "binomial", "poisson", "negative_binomial")
 IN_WORDS = dict(
     zip(FAMILIES, ("Gaussian", "binomial", "Poisson", "negative binomial"), strict=True)
 )
+LINKS = dict(zip(FAMILIES, ("identity", "logit", "log", "log"), strict=True))
 
 
 def choose_family(name: str, y: Floats, has_trials: bool, has_residual: bool) -> tuple[str, str]:

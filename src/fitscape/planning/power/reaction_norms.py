@@ -9,6 +9,7 @@ from scipy.special import chdtrc, stdtrit
 
 from fitscape.engine.cohorts import Cohorts, Norms
 from fitscape.engine.environments import grouped, parsimonious, pooled
+from fitscape.models.boundary import mixture_p
 from fitscape.planning.power.study import Figures, Study, figures_of, fingerprint, keywords_of
 from fitscape.simulate.norms import Protocol, check_variances, reaction_norms
 from fitscape.tables.errors import ConvergenceError, OptionError
@@ -45,8 +46,7 @@ def _tests(small: Norms, large: Norms) -> tuple[float, float]:
     statistic = 2 * (large.loglik - small.loglik)
     if np.isnan(statistic):
         raise ConvergenceError("The fit did not converge.")
-    one, two = chdtrc([1, 2], max(statistic, 0))
-    return (one + two) / 2, one
+    return mixture_p(max(statistic, 0), 2), float(chdtrc(1, max(statistic, 0)))
 
 
 def _replicate(protocol: Protocol, rng: np.random.Generator) -> dict[str, Figures]:

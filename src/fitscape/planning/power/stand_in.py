@@ -12,6 +12,7 @@ from scipy.special import logit
 
 from fitscape._arrays import Floats
 from fitscape.models.mixed.response import Distribution
+from fitscape.selection.population import is_survival
 from fitscape.selection.regression import Regression
 from fitscape.tables.errors import OptionError
 
@@ -41,7 +42,7 @@ class StandIn:
         n, columns = len(W), regression.columns[:, 1:-1]
         Q, R = np.linalg.qr(columns)
         X = np.vstack([np.full(n, n**-0.5), Q.T])
-        family = "binomial" if np.isin(W, (0, 1)).all() else "negative_binomial"
+        family = "binomial" if is_survival(W) else "negative_binomial"
         covariates = regression.linear.coefficients[: len(regression.covariates)]
         plain = StandIn(X, R.astype(np.float64), covariates, k, float(W.mean()), family)
         if family == "binomial":

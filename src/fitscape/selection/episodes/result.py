@@ -15,7 +15,7 @@ from fitscape.display.tidy import HEADERS, Block, estimates_grid
 from fitscape.engine.estimates import Estimates
 from fitscape.models.slopes import Slopes
 from fitscape.selection.describing import Study, direction
-from fitscape.tables.wording import counted, listed
+from fitscape.tables.wording import listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -151,10 +151,9 @@ class Episodes(Result):
                 )
                 grids.append(replace(grid, brief=quantity == "beta" or group is None))
             grids.append(self._opportunity_grid(split, where))
-        subject = listed(traits) if len(traits) <= 3 else counted(len(traits), "trait")
         subtitle = study.subtitle(self.n, len(self._splits) * bool(study.request.by))
         return Account(
-            f"Episodes of selection on {subject}", subtitle, findings, grids, self._methods()
+            f"Episodes of selection on {study.subject}", subtitle, findings, grids, self._methods()
         )
 
     def _opportunity_grid(self, split: Split, where: str) -> Grid:

@@ -21,10 +21,8 @@ _QUESTIONS = {
 
 def account(findings: Findings) -> Account:
     study, overall = findings.study, findings.overall
-    traits = study.request.traits
-    subject = listed(traits) if len(traits) <= 3 else counted(len(traits), "trait")
     return Account(
-        f"Selection on {subject}" + (f" in {findings.name}" if findings.name else ""),
+        f"Selection on {study.subject}" + (f" in {findings.name}" if findings.name else ""),
         study.subtitle(overall.target.n, len(findings.groups) and len(overall.target.sizes)),
         _findings(findings),
         _tables(findings),

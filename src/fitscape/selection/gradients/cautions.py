@@ -8,6 +8,7 @@ from fitscape._arrays import Floats
 from fitscape.display.account import figure, p_is
 from fitscape.selection.describing import Study
 from fitscape.selection.gradients.selection import Components, Selection
+from fitscape.selection.population import is_survival, rarer
 from fitscape.selection.regression import MOST_QUADRATIC_TRAITS, useful_covariates
 from fitscape.selection.settings import Notes, Uncertainty
 from fitscape.tables.wording import counted, listed, quoted
@@ -39,15 +40,11 @@ def skewness(z: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->j", squares, z) / len(z) / squares.mean(axis=0) ** 1.5)
 
 
-def is_survival(W: Floats) -> bool:
-    return bool(((W == 0) | (W == 1)).all())
-
-
 def _too_few(selection: Selection) -> Notes:
     W = selection.target.W
     count, what = len(W), counted(len(W), "row")
     if is_survival(W):
-        count = int(min(W.sum(), len(W) - W.sum()))
+        count = rarer(W)
         what = counted(count, "survivor" if count == W.sum() else "death")
     for name, model in (("beta", selection.linear), ("gamma", selection.quadratic)):
         if model and count < ROWS_PER_COEFFICIENT * (K := len(W) - model.residual_df):

@@ -23,8 +23,8 @@ from fitscape.display.style import (
     shortened,
 )
 from fitscape.display.tidy import Block
-from fitscape.selection.gradients.cautions import is_survival
 from fitscape.selection.gradients.selection import Components, Findings
+from fitscape.selection.population import is_survival
 
 _MOST_PANELS = 12
 _MOST_GAMMA_TRAITS = 5

@@ -16,7 +16,7 @@ from fitscape.display.account import (
     probability,
 )
 from fitscape.display.tidy import HEADERS, Block, untested_grid
-from fitscape.models.mixed.response import IN_WORDS
+from fitscape.models.mixed.response import IN_WORDS, LINKS
 from fitscape.selection.heterogeneity.findings import Findings
 from fitscape.tables.wording import counted, listed
 
@@ -213,8 +213,7 @@ def _components(found: Findings) -> list[Grid]:
 def _methods(found: Findings) -> str:
     study, rows, plan = found.study, found.rows, found.rows.plan
     said, request = study.data_sentences(len(rows.W)), study.request
-    link = {"binomial": "logit", "gaussian": "identity"}.get(rows.family, "log")
-    model = f"{IN_WORDS.get(rows.family)} with the {link} link"
+    model = f"{IN_WORDS.get(rows.family)} with the {LINKS.get(rows.family)} link"
     if request.life:
         model = "an unconditional aster model (Geyer et al. 2007), with any sizes estimated once"
     curve = "a quadratic function of the standardised traits"

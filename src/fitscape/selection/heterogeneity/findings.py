@@ -11,6 +11,7 @@ from fitscape._arrays import Floats
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.group_tests import holm
 from fitscape.engine.meta import trend, true_variance
+from fitscape.models.boundary import mixture_p
 from fitscape.models.comparison.result import Test
 from fitscape.models.describing import aic_table
 from fitscape.selection.describing import Study
@@ -64,7 +65,7 @@ class Findings:
         for name, statistic in self.falls.items():
             own = self.fits[name].result.tidy().query("quantity == 'variance'").head(len(statistic))
             plain = np.asarray(chdtrc(1, statistic))
-            mixture = np.where(statistic == 0, 1, plain / 2)
+            mixture = np.array([mixture_p(own, 1) for own in statistic])
             figures = {
                 "variance": own["estimate"],
                 **{k: own[k] for k in ("std_error", "lower", "upper")},

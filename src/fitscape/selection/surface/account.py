@@ -5,83 +5,21 @@ from collections.abc import Mapping
 import numpy as np
 
 from fitscape._arrays import Mask
-from fitscape.display.account import ABSENT, Grid, Row, figure, plus_minus, probability
+from fitscape.display.account import ABSENT, Grid, Row, plus_minus, probability
 from fitscape.display.tidy import Block, untested_grid
 from fitscape.engine.estimates import Estimates
-from fitscape.models.cautions import is_overdispersed
-from fitscape.models.mixed.response import IN_WORDS
-from fitscape.selection.describing import Study, clear, direction, sentence, with_error
+from fitscape.selection.describing import clear, direction, sentence, with_error
 from fitscape.selection.gradients.cautions import skewness
 from fitscape.selection.regression import Pairs
-from fitscape.selection.settings import Notes
 from fitscape.selection.surface import optimum
-from fitscape.selection.surface.choosing import wants_knots
 from fitscape.selection.surface.gradients import Found
 from fitscape.selection.surface.optimum import Parts
 from fitscape.selection.surface.part import Part
 from fitscape.tables.wording import listed
 
 _MOST_SAID = 6
-_LINKS = {"binomial": "logit", "gaussian": "identity"}
 
 AllFound = Mapping[str | None, Found]
-
-
-def family_in_words(part: Part) -> str:
-    return IN_WORDS.get(part.observed.family, "aster model")
-
-
-def cautions(part: Part) -> Notes:
-    solved, notes, W = part.solved, {}, part.population.W
-    if wants_knots(solved, part.settings):
-        notes["knots"] = "The curve uses nearly all its flexibility. Check it with more knots."
-    if solved.is_cliff:
-        notes["cliff"] = (
-            "A curve can part the survivors from the dead almost perfectly (separation), so the "
-            "data set no limit on its bends. Its smoothing was fixed; the truth may be steeper."
-        )
-    if part.guessed.any():
-        coarse = listed(np.array(part.population.traits)[part.guessed], most=4)
-        notes["coarse"] = (
-            f"With so few values of {coarse}, the surface between them is a guess. So beta there "
-            "is the least-squares slope of expected fitness, and gamma is left out."
-        )
-    if not solved.uncertain.all():
-        notes["certain"] = (
-            f"The covariates make the outcome certain in {int((solved.uncertain == 0).sum()):,} "
-            "rows, as in a block where all died. The surface rests on the others, and is drawn "
-            "for them."
-        )
-    if part.settings.shape == "pursuit" and not solved.shape.smooths:
-        notes["straight"] = (
-            "No bend stood out from what a search finds in noise, so the ridge is straight."
-        )
-    if part.observed.family == "gaussian" and W.min() >= 0 and (solved.fitted < 0).mean() > 0.02:
-        notes["negative"] = (
-            "The Gaussian surface falls below zero for some individuals. A life history, with "
-            "survival and then the amount, cannot."
-        )
-    if part.observed.family == "aster" or (
-        part.observed.family == "poisson" and part.observed.random
-    ):
-        ratio = float(solved.residuals @ solved.residuals) / (df := max(len(W) - solved.df, 1))
-        if is_overdispersed(ratio, int(df)):
-            lives = part.population.lives
-            poisson = not lives or any("poisson" in s.family for s in lives.life.stages)
-            remedy = (
-                "Use the negative binomial for counts" if poisson else "A covariate may be missing"
-            )
-            notes["dispersion"] = (
-                f"Fitness varies {figure(ratio, 2)} times as much as the model allows, so errors "
-                f"are too small and a spline too rough. {remedy}."
-            )
-    rarer = min(W.sum(), len(W) - W.sum()) if part.observed.family == "binomial" else len(W)
-    of_random = solved.effects.effective_df[len(solved.shape.smooths) :] if solved.effects else []
-    count = solved.df - sum(own.sum() for own in of_random)
-    if rarer < 10 * (count - 1):
-        what = "of the rarer outcome" if part.observed.family == "binomial" else "rows"
-        notes["few"] = f"The surface is imprecise: {rarer:,.0f} {what} for {count:.0f} parameters."
-    return notes
 
 
 def findings(parts: Parts, found: AllFound) -> list[str]:
@@ -301,67 +239,3 @@ def coefficient_names(part: Part) -> list[str]:
             ":".join(filter(None, (lines[f] for f in factors))) if plain else f"spline[{k + 1}]"
         )
     return names
-
-
-def methods(study: Study, parts: Parts) -> str:
-    first, request = next(iter(parts.values())), study.request
-    said = study.data_sentences(sum(len(part.population.W) for part in parts.values()))
-    if lives := first.population.lives:
-        stages = listed((f"{s.name} ({s.described})" for s in lives.life.stages), most=40)
-        said.append(
-            f"We modelled lifetime fitness ({request.fitness[0]}) by an unconditional aster model "
-            f"with the stages {stages}, and the traits on the stages of fitness (Geyer et al. "
-            "2007; Shaw et al. 2008)."
-        )
-    else:
-        link = _LINKS.get(first.observed.family, "log")
-        said.append(
-            f"We modelled {request.fitness[0]} as {family_in_words(first)}, with the {link} link."
-        )
-    said.append(_shape_sentence(parts))
-    if request.by:
-        said.append(f"Each level of {study.by} was standardised and fitted on its own.")
-    if request.covariates:
-        said.append(
-            f"The covariates were {listed(request.covariates)}{', on all stages' * bool(lives)}."
-        )
-    if request.random:
-        said.append(f"There were random intercepts for {listed(request.random)}.")
-    if first.solved.is_robust:
-        said.append("Errors allow for any variance in fitness (HC3; MacKinnon and White 1985).")
-    return " ".join(said)
-
-
-def _shape_sentence(parts: Parts) -> str:
-    first = next(iter(parts.values()))
-    shape, k = first.settings.shape, len(first.population.traits)
-    if shape in ("linear", "quadratic"):
-        return f"On that scale the surface was {shape} in the standardised traits."
-    counts = sorted({len(own) for part in parts.values() for own in part.solved.shape.knots})
-    knots = f"{listed(counts, last='or')} knots at quantiles"
-    form = {
-        1: f"a natural cubic spline with {knots}",
-        2: f"a tensor product of natural cubic splines with {knots}",
-    }
-    curve = form.get(k, f"a sum of natural cubic splines, one for each trait, with {knots}")
-    if shape == "pursuit":
-        ridges = (
-            "one direction" if first.settings.ridges == 1 else f"{first.settings.ridges} directions"
-        )
-        curve = (
-            f"a natural cubic spline along {ridges} in the traits, found by projection pursuit "
-            "(Schluter and Nychka 1994)"
-        )
-    smooth = [part.solved for part in parts.values() if part.solved.shape.smooths]
-    if shape == "pursuit" and not smooth:
-        return (
-            "Projection pursuit (Schluter and Nychka 1994) found no bend that passed a "
-            "likelihood-ratio test, so on that scale the surface was linear."
-        )
-    said = (
-        f"On that scale the surface was {curve}. Its roughness was penalised (Schluter 1988), with "
-        "smoothing chosen by REML (Wood 2011)"
-    )
-    said += ", or fixed where the data were separated" * any(s.is_cliff for s in smooth) + "."
-    tested = " A ridge was kept straight unless its bend passed a likelihood-ratio test."
-    return said + tested * (shape == "pursuit" and first.settings.ridges == 1)

@@ -12,7 +12,7 @@ from fitscape.selection.groups import gathered, none_left, skipped_notes
 from fitscape.selection.population import Population, Scaling, Target
 from fitscape.selection.regression import Regression
 from fitscape.selection.settings import Uncertainty
-from fitscape.selection.surface.account import cautions
+from fitscape.selection.surface.cautions import cautions
 from fitscape.selection.surface.choosing import SHAPES, solve
 from fitscape.selection.surface.part import Part
 from fitscape.selection.surface.result import Surface

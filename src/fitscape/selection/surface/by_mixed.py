@@ -18,7 +18,9 @@ from fitscape.models.mixed.response import Distribution
 from fitscape.models.mixed.scaling import Scaled
 from fitscape.models.random.effects import RandomEffects
 from fitscape.models.random.groupings import Grouping
+from fitscape.models.roots import covariance_root
 from fitscape.models.terms import Design
+from fitscape.selection.population import rarer
 from fitscape.selection.surface.solving import Observed, Score, Solved
 from fitscape.tables.errors import ConvergenceError, EstimationError
 from fitscape.tables.origin import Origin
@@ -115,8 +117,7 @@ class ByMixed(Solved):
         # HC3 for the data's part. The penalty's part, which allows for smoothing bias, is kept.
         Q, leverage = self._influence
         middle = np.eye(len(Q)) + Q * ((self.residuals / (1 - leverage)) ** 2 - 1) @ Q.T
-        values, axes = np.linalg.eigh(middle)
-        return np.asarray(self._model_root @ axes * np.sqrt(np.maximum(values, 0)))
+        return self._model_root @ covariance_root(middle)
 
     @cached_property
     def loglik(self) -> float:
@@ -178,13 +179,9 @@ class ByMixed(Solved):
         )
 
 
-def _rarer(W: Floats) -> float:
-    return float(min(W.sum(), len(W) - W.sum()))
-
-
 def _nearly_parts(solved: Solved) -> bool:
     W = solved.observed.population.W
-    return bool((abs(W - solved.fitted) > 0.5).sum() <= 0.1 * _rarer(W))
+    return bool((abs(W - solved.fitted) > 0.5).sum() <= 0.1 * rarer(W))
 
 
 def _with_fixed_smoothing(observed: Observed, shape: Shape, scaled: Scaled) -> ByMixed | None:
@@ -200,6 +197,6 @@ def _with_fixed_smoothing(observed: Observed, shape: Shape, scaled: Scaled) -> B
             fit = mixed.Fit.of(scaled, W, restricted=True, nodes=1, start=start)
             if fit.scaled.recession is None:
                 solved = ByMixed(observed, shape, fit, is_cliff=True)
-                if 3 * solved.df < _rarer(W):
+                if 3 * solved.df < rarer(W):
                     break
     return solved

@@ -11,6 +11,7 @@ from fitscape.engine.estimates import Estimates, bounded
 from fitscape.engine.surfaces.averages import Estimate, Points
 from fitscape.engine.surfaces.links import OneStage
 from fitscape.engine.surfaces.stationary import Search, Stationary
+from fitscape.models.boundary import CLEAR_VARIANCE
 from fitscape.selection.families import fitness_label
 from fitscape.selection.gradients.lande_arnold import lande_arnold
 from fitscape.selection.gradients.selection import Selection
@@ -26,7 +27,6 @@ from fitscape.tables.errors import EstimationError
 LIKELY = 0.8
 # Noise can bend either way, so a 5% test leaves 2.5% for each.
 _CLEAR = 0.975
-_CLEAR_BEND = 2.71  # the 5% point for one variance
 FEWEST_VALUES = 5
 _ROWS_PER_TERM = 5
 
@@ -186,7 +186,7 @@ class Part:
         place = Estimates(value, error, lower, upper, np.full(len(sds), np.nan))
         fitness = self.predict(self.typical(point.z[:, None]))
         # Plausible surfaces keep the smoothing, which may itself have been chosen by noise.
-        doubted = solved.shape.smooths and point.kind != "saddle" and self._bend < _CLEAR_BEND
+        doubted = solved.shape.smooths and point.kind != "saddle" and self._bend < CLEAR_VARIANCE
         is_clear = inside and support >= _CLEAR and not doubted
         return Turning(point.kind, place, fitness, inside, support, is_clear)
 

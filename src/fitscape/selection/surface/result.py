@@ -12,7 +12,7 @@ import pandas as pd
 from fitscape._arrays import Floats, Ints
 from fitscape.display.account import Account
 from fitscape.display.result import Plot
-from fitscape.display.tidy import FIGURES, Block
+from fitscape.display.tidy import FIGURES, Block, as_columns
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.replicates import DEFAULT_SEED, MOST_REPLICATES, MOST_VALUES, Runner
 from fitscape.models.fitted import Fitted, Words
@@ -21,15 +21,13 @@ from fitscape.models.slopes import Slopes
 from fitscape.selection.describing import Study
 from fitscape.selection.population import SCALES, check_true_zero
 from fitscape.selection.surface import account, optimum
-from fitscape.selection.surface.gradients import (
-    DEFINITIONS,
-    Asked,
-    Found,
+from fitscape.selection.surface.gradients import DEFINITIONS, Asked, Found, find
+from fitscape.selection.surface.gradients_result import (
     SurfaceGradients,
     failure_notes,
-    find,
     sentence_for,
 )
+from fitscape.selection.surface.methods import family_in_words, methods
 from fitscape.selection.surface.new_rows import NewRows
 from fitscape.selection.surface.optimum import Optimum
 from fitscape.selection.surface.part import Part
@@ -149,7 +147,7 @@ class Surface(Fitted):
             check_true_zero(self.traits, part.population.x, part.population.rows)
         found = self._found if asked == self._usual else self._find(asked)
         notes = (*self.notes, *failure_notes(found, count))
-        methods = f"{self._methods} {sentence_for(asked, self.shape)}"
+        said = f"{self._methods} {sentence_for(asked, self.shape)}"
         return SurfaceGradients(
             self.n,
             notes,
@@ -158,7 +156,7 @@ class Surface(Fitted):
             scale,
             found,
             self._subtitle,
-            methods,
+            said,
             self._words.response,
         )
 
@@ -291,7 +289,7 @@ class Surface(Fitted):
 
     @property
     def _methods(self) -> str:
-        return account.methods(self._study, self._parts)
+        return methods(self._study, self._parts)
 
     @property
     def _words(self) -> Words:
@@ -301,7 +299,7 @@ class Surface(Fitted):
 
     @property
     def _subtitle(self) -> str:
-        study, family = self._study, account.family_in_words(self._first)
+        study, family = self._study, family_in_words(self._first)
         parts = [f"Fitness: {study.request.fitness[0]} ({family})", f"{self.shape} surface"]
         parts.append(
             f"{self.n:,} {study.individuals}" + f" by {study.by}" * (None not in self._parts)
@@ -329,19 +327,19 @@ class Surface(Fitted):
 
     def _account(self) -> Account:
         parts, found = self._parts, self._found
-        methods = [self._methods, sentence_for(self._usual, self.shape)]
-        methods.append(
+        said = [self._methods, sentence_for(self._usual, self.shape)]
+        said.append(
             "Beside them are the least-squares gradients of Lande and Arnold (1983), with "
             "jackknife errors. Shapes were compared by AIC (Akaike 1974)."
         )
-        methods += [optimum.METHODS] * any(part.turnings for part in parts.values())
+        said += [optimum.METHODS] * any(part.turnings for part in parts.values())
         tables = account.tables(parts, found, brief=len(self.traits) <= _MOST_GAMMA_PRINTED)
         return Account(
             f"Fitness surface of {listed(self.traits, most=3)}",
             self._subtitle,
             account.findings(parts, found),
             tables,
-            " ".join(methods),
+            " ".join(said),
         )
 
     def _plots(self) -> Mapping[str, Plot]:
@@ -351,4 +349,4 @@ class Surface(Fitted):
 
 
 def _figures(e: Estimates) -> Floats:
-    return np.column_stack([e.value, e.std_error, e.lower, e.upper])
+    return as_columns(e)[:, :4]

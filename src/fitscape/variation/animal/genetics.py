@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtrc
 
 from fitscape._arrays import Floats
 from fitscape.display.tidy import Block
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.joint_tests import UNTESTABLE, JointTest
+from fitscape.models.boundary import mixture_p, ratio
 from fitscape.tables.errors import EstimationError
 from fitscape.variation.animal.fit import Fit
 from fitscape.variation.animal.liability import Liability, with_shares
@@ -107,7 +107,7 @@ class Genetics:
                     statistic = 2 * (large.loglik - small.loglik)
                     if k in self.liabilities:
                         statistic = self.liabilities[k].heritability.statistic
-                    p = float(chdtrc(1, statistic)) / 2 if statistic > 1e-6 else 1.0
+                    p = mixture_p(ratio(small.loglik, large.loglik), 1)
                     found[trait] = JointTest(max(statistic, 0), 1, None, p)
         return found
 

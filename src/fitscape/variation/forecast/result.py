@@ -9,7 +9,7 @@ import pandas as pd
 
 from fitscape.display.account import Account, Grid, Row, plus_minus
 from fitscape.display.result import Plot, Result
-from fitscape.display.tidy import HEADERS, Block
+from fitscape.display.tidy import HEADERS, Block, as_columns
 from fitscape.engine.estimates import Estimates
 from fitscape.tables.errors import OptionError
 from fitscape.variation.derived import DRAWS
@@ -115,7 +115,7 @@ class Forecast(Result):
         ]
         columns = {}
         for k, trait in enumerate(self.traits[:12]):
-            figures = [Block("", [], None, self._found[g][name]).figures()[k] for g, name in rows]
+            figures = [as_columns(self._found[g][name])[k] for g, name in rows]
             columns[f"Change in {trait}"] = [
                 Block("", labels, None, Estimates(*np.transpose(figures)))
             ]

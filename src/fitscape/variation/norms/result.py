@@ -8,7 +8,7 @@ import pandas as pd
 
 from fitscape.display.account import Account, figure
 from fitscape.display.result import Plot, Result
-from fitscape.display.tidy import FIGURES, Block, tests_block
+from fitscape.display.tidy import FIGURES, Block, as_columns, tests_block
 from fitscape.engine.estimates import Estimates
 from fitscape.engine.joint_tests import JointTest
 from fitscape.tables.errors import OptionError
@@ -66,7 +66,7 @@ class ReactionNorms(Result):
 
     def _along(self, share: str) -> pd.DataFrame:
         found = self._found
-        figures = Block("", [], None, found.shares[share]).figures()[:, :4]
+        figures = as_columns(found.shares[share])[:, :4]
         index = pd.Index(found.gradient.x, name=found.x_name)
         return pd.DataFrame(figures, index, list(FIGURES[:4])).assign(**found.parts)
 
