@@ -43,7 +43,7 @@ class _Point(Propagated):
 
 def _divided(cuts: Floats) -> Floats:
     """Parts that sum to 1: each cut takes its fraction of what the cuts before it left."""
-    return np.append(cuts, 1) * np.cumprod(np.append(1, 1 - cuts))
+    return np.asarray(np.append(cuts, 1) * np.cumprod(np.append(1, 1 - cuts)))
 
 
 @dataclass(frozen=True)
