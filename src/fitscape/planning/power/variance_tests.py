@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitscape.engine.replicates import Runner
-from fitscape.models.comparison.analysis import likelihood_ratio
-from fitscape.models.comparison.nesting import Nested
+from fitscape.models.boundary import mixture_p, ratio
 from fitscape.models.fitted import Refittable
 from fitscape.models.random.groupings import Grouping
 from fitscape.models.random.variances import Variances
@@ -27,7 +25,7 @@ class Without:
     df: int
 
     def p_value(self, small: Refittable, large: Refittable) -> float:
-        return likelihood_ratio("", small, large, Nested(self.df, 1), 0, Runner()).p_value
+        return mixture_p(ratio(small.loglik, large.loglik), self.df)
 
 
 def reductions(variances: Variances) -> Iterator[Without]:

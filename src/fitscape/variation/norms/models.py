@@ -11,10 +11,8 @@ from fitscape._arrays import Floats, Ints
 from fitscape.engine.basis import Basis
 from fitscape.engine.environments import MOST_VARIANCES, RULES, grouped, pooled
 from fitscape.engine.joint_tests import JointTest
-from fitscape.engine.replicates import Runner
 from fitscape.engine.surfaces.shapes import Margin
-from fitscape.models.comparison.analysis import likelihood_ratio
-from fitscape.models.comparison.nesting import Nested
+from fitscape.models.boundary import mixture_p, ratio
 from fitscape.models.expressions import read, spelt
 from fitscape.models.mixed.fit import Fit
 from fitscape.models.mixed.model import build
@@ -52,8 +50,8 @@ class Pair(NamedTuple):
             .all()
         ):
             return JointTest(np.nan, 0, None, np.nan)
-        found = likelihood_ratio("", *self, Nested(added, 1), None, Runner())
-        return JointTest(found.statistic, added, None, found.p_value)
+        statistic = ratio(self.intercepts.loglik, self.slopes.loglik)
+        return JointTest(statistic, added, None, mixture_p(statistic, added))
 
 
 @dataclass(eq=False)
