@@ -41,6 +41,7 @@ def test_years_that_differ_in_trait_and_fitness(broods):
 def test_a_last_year_with_no_fitness_yet(broods):
     broods.loc[broods["year"] == 2006, "w"] = 0
     assert says(fs.gradients(broods, "w", "x", by="year"), '"year < 2006"')
+    assert says(fs.mixed(broods, "w ~ x", family="poisson"), '"year < 2006"')
     assert not says(fs.gradients(broods, "w", "x", where="year < 2006"), "is zero")
     groups = fs.heterogeneity(broods, "w", "x", "year", df=3, folds=2, replicates=0).gradients
     assert list(groups.query("quantity == 'beta' and estimate.isna()")["group"]) == ["2006"]

@@ -1,10 +1,10 @@
 """What the reader must know of how an experiment's table was taken."""
 
 import numpy as np
-from scipy.special import chdtrc
 
 from fitscape.engine.response.series import N
 from fitscape.experiments.experiment import Experiment
+from fitscape.experiments.founders import LEAST_GAP, gap_between_founders
 from fitscape.experiments.moments import Records
 from fitscape.tables.wording import counted, quoted
 
@@ -39,8 +39,8 @@ def data_notes(experiment: Experiment) -> list[str]:
         )
     if (repeats := int(experiment.repeated.sum())) and not experiment.reading.shared_founders:
         notes.append(
-            f"The founders' summary is repeated in {counted(repeats, 'line')}. "
-            "The paper's likelihood counts them each time, and the allowance for drift once. "
+            f"The same founders recur in {counted(repeats, 'other line')}. The estimates with "
+            "drift count them once, but those that ignore it count them each time. "
             "Set shared_founders, or with records give individual, to count them once in both."
         )
     return notes
@@ -48,14 +48,12 @@ def data_notes(experiment: Experiment) -> list[str]:
 
 def on_founders(experiment: Experiment) -> list[str]:
     """Signs that the lines do not start from one population, as every model takes them to."""
-    notes, first, scaled = [], experiment.seen[:, 0], experiment.on(None)
-    n, m = experiment.sizes[first, 0], scaled.means[first, 0] / scaled.unit
-    squares = (n * (m - np.average(m, weights=n)) ** 2).sum()
-    if np.ptp(m) > 1 and chdtrc(len(m) - 1, squares) < 1e-4:
+    notes = []
+    if (gap := gap_between_founders(experiment)) > LEAST_GAP:
         notes.append(
-            f"The lines start up to {np.ptp(m):.1f} phenotypic SD apart, yet every estimate that "
-            "pools them assumes one base population. If they had several, analyse each on its own "
-            "with where."
+            f"The lines start up to {gap:.1f} phenotypic SD apart. That was put down to their "
+            "environments, since estimates that pool them assume one base population. If they had "
+            "several, analyse each on its own with where."
         )
     if late := [experiment.lines[i] for i in np.flatnonzero(~experiment.seen[:, :2].any(axis=1))]:
         notes.append(
@@ -109,7 +107,7 @@ def _on_slips(experiment: Experiment) -> list[str]:
 
 
 def subtitle(experiment: Experiment) -> str:
-    n = int(experiment.on(None).series.data[N].sum())
+    n = int(experiment.founders_once(experiment.on(None).series).data[N].sum())
     generations = counted(int(experiment.lengths.max()), "generation")
     said = f"{counted(len(experiment.lines), 'line')}, {generations}"
     form = "records" if isinstance(experiment.source, Records) else "summaries"

@@ -9,7 +9,7 @@ from fitscape.tables.wording import shown
 
 # The range of a few shifts seldom passes this many of their SDs, even if that is underestimated.
 _BEYOND_SHIFTS = 8.0
-_LEAST_GAP = 0.4
+LEAST_GAP = 0.4
 
 
 def gap_between_founders(experiment: Experiment) -> float:
@@ -23,7 +23,7 @@ def gap_between_founders(experiment: Experiment) -> float:
 def refuse_several_bases(experiment: Experiment) -> None:
     """A gap that lasts is no accident of one generation's environment."""
     gap = gap_between_founders(experiment)
-    if gap < _LEAST_GAP or gap < _BEYOND_SHIFTS * _shift_sd(experiment):
+    if gap < LEAST_GAP or gap < _BEYOND_SHIFTS * _shift_sd(experiment):
         return
     means = np.where(experiment.seen[:, 0], experiment.on(None).means[:, 0], np.nan)
     low, high = (shown(experiment.lines[int(pick(means))]) for pick in (np.nanargmin, np.nanargmax))

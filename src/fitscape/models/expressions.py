@@ -147,13 +147,12 @@ class Variable:
                 for name in dict.fromkeys(self.node.columns())
                 if not table.holds_labels(name)
             ]
-            advice = "Change the expression"
+            advice = "Change the expression, or leave such rows out with where"
             if re.search(r"\blog(2|10)?\(", self.node.source):
-                advice = "For a column with zeros, use log1p() or sqrt()"
+                advice = "For real zeros use log1p() or sqrt(), since dropping them is a bias"
             raise DataError(
                 f"{self.node.source} is not a finite number in {counted(len(bad), 'row')}, first "
-                f"in {table.row(bad[0])}{', where ' * bool(inputs)}{listed(inputs)}. {advice}, or "
-                "leave such rows out with where."
+                f"in {table.row(bad[0])}{', where ' * bool(inputs)}{listed(inputs)}. {advice}."
             )
 
 

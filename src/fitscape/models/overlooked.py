@@ -58,7 +58,7 @@ class Analysed:
         """`independent` says that the request takes the rows to be so."""
         if len(self.W) > _MOST_ROWS:
             return []
-        notes = list(self._unfinished_years())
+        notes = list(unfinished_years(self.table, self.rows, self.fitness, self.W))
         if not (columns := dict(islice(self._classes(), _MOST_COLUMNS))):
             return notes
         terms = self.x.shape[1] + self.covariates.shape[1]
@@ -80,23 +80,6 @@ class Analysed:
         elif independent:
             notes += self._repeats_note(columns)
         return notes
-
-    def _unfinished_years(self) -> Iterator[str]:
-        """Offspring of the last years may not have been counted yet."""
-        for j, name in enumerate(self.table.names):
-            if not (_is_named(name, _YEAR) and self.W.any()):
-                continue
-            if isinstance(years := self.table.numbers_at(j), BadCell):
-                continue
-            years = years[self.rows]
-            late = years > np.fmax.reduce(years[self.W > 0])
-            if late.sum() >= 10 and np.mean(self.W[~late] == 0) ** late.sum() < 0.001:
-                first = years[late].min()
-                yield (
-                    f"{shown(self.fitness)} is zero in all {late.sum():,} rows from {name} "
-                    f"{first:g} on. If it is not yet known there, those zeros are false: leave "
-                    f'them out by setting where to "{ticked(name)} < {first:g}".'
-                )
 
     def _classes(self) -> Iterator[tuple[str, Ints]]:
         """The unused columns of labels that repeat, and cut across or subdivide the groups."""
@@ -191,6 +174,24 @@ class Analysed:
             for name, codes in columns.items()
             if _is_named(name, _INDIVIDUAL, suffix=False) and codes.max() >= 2 * _FEWEST_CLUSTERS
         ][:1]
+
+
+def unfinished_years(table: Table, rows: Ints, fitness: str, W: Floats) -> Iterator[str]:
+    """Offspring of the last years may not have been counted yet."""
+    for j, name in enumerate(table.names):
+        if not (_is_named(name, _YEAR) and W.any()):
+            continue
+        if isinstance(years := table.numbers_at(j), BadCell):
+            continue
+        years = years[rows]
+        late = years > np.fmax.reduce(years[W > 0])
+        if late.sum() >= 10 and np.mean(W[~late] == 0) ** late.sum() < 0.001:
+            first = years[late].min()
+            yield (
+                f"{shown(fitness)} is zero in all {late.sum():,} rows from {name} {first:g} on. If "
+                "it is not yet known there, those zeros are false: leave them out by setting where "
+                f'to "{ticked(name)} < {first:g}".'
+            )
 
 
 def _likewise(others: list[str]) -> str:

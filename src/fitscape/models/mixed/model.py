@@ -11,6 +11,7 @@ from fitscape._arrays import Floats, Ints
 from fitscape.models.expressions import Scales, Variable, as_numbers, read
 from fitscape.models.formula import parse_formula, parse_plain
 from fitscape.models.mixed.response import check_response, choose_family
+from fitscape.models.overlooked import unfinished_years
 from fitscape.models.random.groupings import Grouping, RandomTerms, crossed
 from fitscape.models.rows import complete_rows, open_table
 from fitscape.models.syntax import Node
@@ -98,6 +99,8 @@ def build(
         raise OptionError("Only the Gaussian family has a residual variance. Leave residual out.")
     check_response(family, successes.source, y, n_trials, table, rows)
     notes += fixed.notes_on_codes(rows)
+    if family != "gaussian":
+        notes += unfinished_years(table, rows, successes.source, y)
 
     groupings = random.groupings(rows, related)
     notes += dict.fromkeys(note for g in groupings if g.related for note in g.related.notes)
