@@ -69,10 +69,10 @@ def test_the_verdict(monkeypatch, capsys, design, limits, status, line):
 
 def test_a_calibration_resumes(monkeypatch, capsys, tmp_path):
     seeds = []
-    counted = Study("Coin", lambda seed: seeds.append(seed) or coin(seed), 200)
+    counted = Study("Coin", lambda seed: seeds.append(seed) or coin(seed))
     monkeypatch.setattr(calibration, "STUDIES", [counted, Study("Other", None)])
-    for more in (["--count", "130"], []):
-        calibration.main(["coin", "--jobs", "1", "--keep", str(tmp_path), *more])
+    for count in ("130", "200"):
+        calibration.main(["coin", "--jobs", "1", "--keep", str(tmp_path), "--count", count])
     assert seeds == list(range(200))
     assert "| 95.0% | | 0 | ok, few |" in capsys.readouterr().out.split("(200)")[1]
 

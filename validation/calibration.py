@@ -88,8 +88,7 @@ def verdict(cell, limit=None):
 
 
 def signed(bias, truth):
-    """To two figures of the truth."""
-    decimals = max(1 - int(np.floor(np.log10(abs(truth) or 0.01))), 0) + (abs(truth) >= 0.1)
+    decimals = 3 if abs(truth) < 1 else 2
     bias = round(bias, decimals) + 0.0
     return f"{truth:.{decimals}f}", f"{bias:+.{decimals}f}" if np.isfinite(bias) else "infinite"
 
@@ -112,7 +111,7 @@ def lines(study, cells, classical):
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("starts", nargs="*", help="run only the studies whose names start so")
-    parser.add_argument("--count", type=int, help="replicates, in place of each study's own")
+    parser.add_argument("--count", type=int, default=ENOUGH, help="replicates of each study")
     parser.add_argument("--seed", type=int, default=0, help="the first replicate's")
     parser.add_argument("--keep", type=Path, help="a folder to save replicates in, and resume from")
     parser.add_argument("--so-far", action="store_true", help="only print what that folder holds")
@@ -129,7 +128,7 @@ def main(arguments=None):
     print("|---|--:|--:|--:|--:|--:|---|--:|")
     verdicts = []
     for study in chosen.values():
-        seeds, old = range(asked.seed, asked.seed + (asked.count or study.count)), {}
+        seeds, old = range(asked.seed, asked.seed + asked.count), {}
         if (rows := resumed(study, seeds, asked)).empty:
             continue
         cells = measured(rows)

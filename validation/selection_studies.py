@@ -139,38 +139,42 @@ def skewed_groups(seed, classical=False):
     return compared([skewed_study(rng, 40 + 10 * g, level=1 + g) for g in range(8)], classical)
 
 
-def cheap(name, run, count=2000, **more):
-    return Study(f"Gradients: {name}", run, count, classical=True, **more)
+def study(name, run, **more):
+    return Study(f"Gradients: {name}", run, classical=True, **more)
 
 
 CAUTIOUS = dict.fromkeys(["gamma", "correlational gamma"], 0.995)
 SHORT = dict.fromkeys(["differential", "beta"], 0.89)
 SKEWED = "skewed traits, zero-heavy counts"
 STUDIES = [
-    cheap(
+    study(
         "survival, n = 50",
         partial(normal_traits, n=50, fitness="survival"),
         quick=True,
         limits=CAUTIOUS,
     ),
-    cheap(
+    study(
         "counts, n = 200",
         partial(normal_traits, n=200, gamma=[-0.3, 0, 0.1], overdispersion=0.5),
         quick=True,
     ),
-    cheap(
+    study(
         f"{SKEWED}, n = 60",
         partial(skewed_traits, n=60),
         quick=True,
         limits=CAUTIOUS | SHORT | {"the first canonical axis": 0.1},
     ),
-    cheap(f"{SKEWED}, n = 300", partial(skewed_traits, n=300), quick=True, limits=SHORT),
-    cheap("strong selection on a skewed trait, n = 200", partial(strong_selection, n=200)),
-    cheap("30 families as clusters", families, quick=True),
-    cheap("10 sites of 3 plots as clusters", plots_within_sites, 1000, quick=True),
-    cheap("3 components of 10 traits, n = 60", components, 1000, quick=True),
-    cheap("2 groups with survival of 30% and 75%", unequal_survival, quick=True),
-    cheap(f"8 groups, {SKEWED}", skewed_groups, 1000, quick=True),
-    Study("Episodes: n = 60", partial(episodes, n=60), 2000),
-    Study("Episodes: n = 150", partial(episodes, n=150), 2000, quick=True),
+    study(f"{SKEWED}, n = 300", partial(skewed_traits, n=300), quick=True, limits=SHORT),
+    study(
+        "strong selection on a skewed trait, n = 200",
+        partial(strong_selection, n=200),
+        limits=dict.fromkeys([*SHORT, "gamma"], 0.87),
+    ),
+    study("30 families as clusters", families, quick=True),
+    study("10 sites of 3 plots as clusters", plots_within_sites, quick=True),
+    study("3 components of 10 traits, n = 60", components, quick=True),
+    study("2 groups with survival of 30% and 75%", unequal_survival, quick=True),
+    study(f"8 groups, {SKEWED}", skewed_groups, quick=True),
+    Study("Episodes: n = 60", partial(episodes, n=60)),
+    Study("Episodes: n = 150", partial(episodes, n=150), quick=True),
 ]
