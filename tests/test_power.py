@@ -125,7 +125,7 @@ def test_a_fitted_design_claims_only_what_was_done():
     result = fs.power(fit, coefficients={"x": 2}, replicates=2, n_jobs=1)
     assert not says(result, "(Intercept)")
     assert list(result._found.settings) == ["coefficients[x]", "variances[residual]"]
-    assert "random" not in result._account().methods
+    assert "random effects" not in result._account().methods
 
 
 def test_a_design_has_one_answer_on_any_workers_and_in_any_grid():

@@ -470,3 +470,8 @@ def test_found_finches():
     assert result.n == len(finches)
     assert_allclose(result.beta, fs.gradients(finches, "Resighted", traits).beta)
     assert "134 in 'Resighted'" in result.notes[0]
+
+
+def test_a_table_that_was_read_does_not_give_away_its_folder(birds, tmp_path):
+    table = fs.read_table(saved(tmp_path, csv(birds), "birds.csv"))
+    assert tmp_path.name.encode() not in table.to_parquet()

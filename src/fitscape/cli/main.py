@@ -64,6 +64,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
         print(f"fitscape: {printable(str(error))}", file=sys.stderr)
         raise SystemExit(2) from None
+    except MemoryError:
+        print("fitscape: The memory ran out. Use fewer rows, terms or --n-jobs.", file=sys.stderr)
+        raise SystemExit(2) from None
     except BrokenPipeError:
         # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -26,7 +26,9 @@ def cross(L: Floats, R: Floats, w: Floats) -> Floats:
     if R.size <= CACHE_CELLS:
         product = L @ (R * w).T
     else:
-        product = sum(L[:, run] @ (R[:, run] * w[run]).T for run in chunks(len(w), len(L)))
+        product = np.zeros((len(L), len(R)))
+        for run in chunks(len(w), len(L)):
+            product += L[:, run] @ (R[:, run] * w[run]).T
     return np.asarray(product.T if turned else product)
 
 

@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from fitscape.models.life.history import LifeHistory
     from fitscape.models.life.records import Lives
 
+MOST_GROUPS = 10_000
+
 
 @dataclass(frozen=True)
 class Request:
@@ -142,6 +144,11 @@ def gather(data: object, request: Request, keywords: tuple[str, str] = ("by", "c
         reduce(Labels.crossed, (part.labels for part in parts)) if parts else None
         for parts in classes
     )
+    if group and len(group.levels) > MOST_GROUPS:
+        raise DataError(
+            f"{quoted(request.by)} makes {len(group.levels):,} groups, and the limit is "
+            f"{MOST_GROUPS:,}. If they are individuals or families, give them as {keywords[1]}."
+        )
     variables = [*traits, *random, *terms.variables.values(), *(v for c in classes for v in c)]
     records = None
     if request.life:

@@ -21,11 +21,13 @@ from fitscape.models.syntax import Node, ticked
 from fitscape.tables.cells import is_number
 from fitscape.tables.errors import DataError, FormulaError
 from fitscape.tables.labels import Labels
+from fitscape.tables.memory import check_memory
 from fitscape.tables.table import Table
 from fitscape.tables.wording import counted, quoted, shown
 
 MOST_COLUMNS = 2_000
 MOST_CELLS = 250_000_000
+_COPIES = 5  # of the design, that a fit holds at its peak
 
 Term = tuple[Node, ...]
 """The factors whose product makes the term."""
@@ -231,9 +233,10 @@ def _check_not_identifiers(factor: Node, labels: Labels) -> None:
 
 
 def _check_size(factor: Node, rows: int, columns: int) -> None:
+    design = f"With {factor.source} the design has {columns:,} columns for {rows:,} rows"
+    remedy = "If it identifies individuals or families, give it as cluster or as a random effect."
     if columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
         raise DataError(
-            f"With {factor.source} the design has {columns:,} columns for {rows:,} rows; the "
-            f"limits are {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells. If it identifies "
-            "individuals or families, give it as cluster or as a random effect."
+            f"{design}; the limits are {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells. {remedy}"
         )
+    check_memory(_COPIES * rows * columns, f"{design}, and", remedy)

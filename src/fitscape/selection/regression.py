@@ -11,6 +11,7 @@ from fitscape.models.terms import MOST_CELLS
 from fitscape.selection.population import Target, centre
 from fitscape.selection.settings import Notes
 from fitscape.tables.errors import EstimationError
+from fitscape.tables.memory import check_memory
 from fitscape.tables.wording import counted, listed, quoted, shown
 
 MOST_QUADRATIC_TRAITS = 50
@@ -183,6 +184,8 @@ def _choose_pairs(target: Target, k: int, notes: Notes) -> Pairs:
             f"{MOST_CELLS:,} cells in a design. Use fewer traits, or set components."
         )
         return NO_PAIRS
+    remedy = "Use fewer traits, or set gamma to False (--no-gamma)."
+    check_memory(2 * n * K, f"Gamma, with {K:,} coefficients for {n:,} rows,", remedy)
     if binary.any():
         names = quoted(np.array(target.population.traits)[binary])
         notes["two values"] = f"A trait with only two values has no curvature: {names}."

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,9 @@ from fitscape.tables.header import column_name
 from fitscape.tables.table import Table
 from fitscape.tables.wording import listed, quoted, shown
 
-READ_FROM = "fitscape_file"
+# A table's attrs end up in the Parquet files that users publish, so they hold no path, only a key.
+_READ_FROM = "fitscape_file"
+_FILES: dict[str, Path] = {}
 
 
 def from_frame(data: object, file: Path | None = None) -> Table:
@@ -36,9 +39,14 @@ def from_frame(data: object, file: Path | None = None) -> Table:
     return Table(names, frame, numbers, rows, file, simulated=simulated, read_from=files)
 
 
+def note_file(frame: pd.DataFrame, file: Path) -> None:
+    frame.attrs[_READ_FROM] = key = uuid4().hex
+    _FILES[key] = file
+
+
 def read_from(frame: pd.DataFrame) -> tuple[Path, ...]:
     """The file that `read_table` noted, which pandas remembers through most changes."""
-    return (Path(file),) if isinstance(file := frame.attrs.get(READ_FROM), str) else ()
+    return (file,) if (file := _FILES.get(str(frame.attrs.get(_READ_FROM)))) else ()
 
 
 def _to_pandas(data: Any) -> pd.DataFrame:

@@ -12,7 +12,7 @@ import pandas as pd
 from fitscape._arrays import Floats
 from fitscape.tables.cells import YES_NO, BadCell, is_number, tidied, to_label
 from fitscape.tables.errors import DataError, OptionError
-from fitscape.tables.frames import READ_FROM, from_frame, read_from, read_parquet, read_r
+from fitscape.tables.frames import from_frame, note_file, read_from, read_parquet, read_r
 from fitscape.tables.header import Wanted
 from fitscape.tables.options import Names, as_names, one_of
 from fitscape.tables.origin import Origin
@@ -88,7 +88,8 @@ def read_table(
 
     kept = [j for j, name in enumerate(table.names) if name or table.cells.iloc[:, j].count()]
     frame = pd.DataFrame({j: columns[j] for j in kept})
-    frame.attrs[READ_FROM] = str(table.file)
+    if table.file:
+        note_file(frame, table.file)
     return frame.set_axis([table.names[j] or f"column_{j + 1}" for j in kept], axis=1)
 
 

@@ -21,6 +21,8 @@ from fitscape.tables.table import Table
 from fitscape.tables.wording import did_you_mean, quoted, shown
 
 MOST_UNPACKED_BYTES = 1_000_000_000
+MOST_SPANNED = 25_000_000
+_STRAY = "If a stray cell lies far from the table (Ctrl+End finds it), delete its row or column."
 
 
 def read_workbook(path: Path, wanted: Wanted, decimal: str | None, sheet: str | None) -> Table:
@@ -41,7 +43,7 @@ def read_workbook(path: Path, wanted: Wanted, decimal: str | None, sheet: str | 
         raise DataError(
             f"{path.name} cannot be opened as a workbook ({error}). Open it in a spreadsheet "
             "program and save it again as .xlsx, without a password. If it is really text, give "
-            "it the ending .csv."
+            f"it the ending .csv. {_STRAY}"
         ) from None
 
     rows = sheets[_choose(sheets, wanted, path.name)]
@@ -62,6 +64,12 @@ def read_workbook(path: Path, wanted: Wanted, decimal: str | None, sheet: str | 
 def _cells(book: CalamineWorkbook, name: str, *, merged: bool) -> Rows:
     """A cell merged down several rows, such as a site's name, belongs to each of them."""
     sheet = book.get_sheet_by_name(name, load_merged_cells=merged)
+    height, width = np.add(sheet.end or (0, 0), 1).tolist()
+    if height * width > MOST_SPANNED:
+        raise DataError(
+            f"The sheet {shown(name)} reaches row {height:,} and column {width:,}, past the limit "
+            f"of {MOST_SPANNED:,} cells. {_STRAY} Otherwise save the sheet as CSV."
+        )
     rows = [
         [cell.value if type(cell) is CellError else cell for cell in row]
         for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)

@@ -13,6 +13,7 @@ from scipy.linalg import lapack
 from fitscape._arrays import Floats, Ints
 from fitscape.engine.likelihood import kernels
 from fitscape.tables.errors import EstimationError
+from fitscape.tables.memory import check_memory
 
 Index = NDArray[np.uint32]
 MOST_ENTRIES = 400_000_000
@@ -42,11 +43,14 @@ class Pattern:
         cost = np.cumsum(count**2.0) - count**2.0 + (0.025 * dense + 1) * dense**2
         tail = int(cost.argmin()) if size else 0
         ptr = np.concatenate([[0], np.cumsum(count[:tail])])
+        remedy = "Leave out a grouping with many levels."
         if (entries := ptr[-1] + (size - tail) ** 2) > MOST_ENTRIES:
             raise EstimationError(
                 f"The random effects are so crossed that the fit would hold {entries:,} numbers, "
-                f"and the limit is {MOST_ENTRIES:,}. Leave out a grouping with many levels."
+                f"and the limit is {MOST_ENTRIES:,}. {remedy}"
             )
+        # A factor and its inverse, at the last point and at the next.
+        check_memory(4 * entries, "With its random effects so crossed, the fit", remedy)
         rows = np.empty(ptr[-1], np.uint32)
         counts(ptr, rows)
         return Pattern(size, ptr, rows)

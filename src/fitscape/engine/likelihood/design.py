@@ -13,6 +13,7 @@ from fitscape.engine.likelihood import kernels
 from fitscape.engine.likelihood.cholesky import Factor, Index, Pattern
 from fitscape.engine.likelihood.covariance import Covariance
 from fitscape.engine.likelihood.ordering import level_order
+from fitscape.tables.memory import check_memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,12 @@ class Design:
         """Of rows. An array as large as Z costs more to get from the system than to fill."""
         self.is_dense = bool(terms) and max(counts) == 1
         """Every row has every effect, as with splines alone, so matrix products do all the work."""
+        m, n = self.Z.shape
+        check_memory(
+            n * (4 * (m + len(X)) + len(self.covariance) + m * m / 4 * (not self.is_dense)),
+            f"A fit of {len(X):,} coefficients and {m:,} random effects to each of {n:,} values",
+            "Use fewer terms, or choose some of the rows with where.",
+        )
 
         order = level_order([t.level for t in terms], counts, [t.precision for t in terms])
         width = np.repeat(np.array(widths, int), counts)[order]

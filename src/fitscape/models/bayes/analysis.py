@@ -17,6 +17,7 @@ from fitscape.tables.wording import quoted
 FIRST_DRAWS, MOST_DRAWS = 1000, 16_000
 """Of each chain, unless the user says how many."""
 CHAINS, MOST_CHAINS = 4, 64
+MOST_VARIANCES = 200
 _FAR_SHORT = 3  # beyond what twice the draws would mend
 
 
@@ -28,7 +29,12 @@ def sampled(
     assert isinstance(observations, Gaussian)
     assert fit.restricted
     chains = whole("chains", CHAINS if chains is None else chains, 2, MOST_CHAINS)
-    width = len(fit.point.parameters) + len(fit.beta) + 2
+    if (count := len(fit.point.parameters)) > MOST_VARIANCES:
+        raise EstimationError(
+            f"A Bayesian fit takes at most {MOST_VARIANCES} variances and covariances, not "
+            f"{count:,}. Use fewer residual groups or random effects, or the method 'reml'."
+        )
+    width = count + len(fit.beta) + 2
     if draws is not None:
         draws = whole("draws", draws, 100, MOST_VALUES // (10 * chains * width))
     priors = Priors.of(prior, fit)

@@ -16,6 +16,7 @@ from fitscape.tables.origin import Origin
 from fitscape.tables.table import Table
 from fitscape.tables.wording import counted, listed, shown
 
+MOST_PERIODS = 2_000
 _MOST_SHARED = 200
 _MOST_CLASSES = 30
 _RECORDS_IN_A_CLASS = 40
@@ -83,6 +84,11 @@ class Records:
             raise DataError(
                 f"{shown(columns.trait)} has only {counted(count, 'value')}, and reaction norms "
                 "are for a measurement. For yes or no, use mixed with the binomial family."
+            )
+        if self.period and (count := len(self.period.levels)) > MOST_PERIODS:
+            raise DataError(
+                f"{shown(columns.period)} has {count:,} values, and the limit for periods is "
+                f"{MOST_PERIODS:,}. Give a column such as the year, or leave period out."
             )
         if self.repeated < _FEWEST_INDIVIDUALS:
             raise DataError(
