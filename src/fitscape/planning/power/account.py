@@ -99,7 +99,7 @@ def _grid(found: Findings) -> Grid:
 
 def _methods(found: Findings) -> str:
     return (
-        f"We simulated {found.count:,} studies of each design (random seed "
+        f"We simulated {found.count:,} studies of each design (seed "
         f"{found.seed}). {found.methods} Power is the share of all simulated studies in which p "
         f"was at most {found.alpha:g}, so a fit that failed counts as no detection. Bias is the "
         "mean of estimate minus truth, and coverage the share of 95% intervals that held the "
