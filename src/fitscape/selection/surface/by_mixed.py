@@ -48,8 +48,7 @@ class ByMixed(Solved):
         )
         restricted = family == "gaussian" or bool(shape.smooths)
         scaled, start = Scaled.of(model), None
-        unpooled = isinstance(like, ByMixed) and like.fit.scaled.pool is scaled.pool is None
-        if isinstance(like, ByMixed) and shape.smooths and unpooled:
+        if isinstance(like, ByMixed) and shape.smooths and _pooled_alike(like.fit.scaled, scaled):
             point = like.fit.point
             start = Start(point.theta, point.own, point.eta, held=True)
         can_part = family == "binomial" and shape.smooths and not (observed.random or start)
@@ -177,6 +176,10 @@ class ByMixed(Solved):
         return replace(
             self, fit=mixed.Fit.of(fit.scaled, fit.y, restricted=True, nodes=1, start=start)
         )
+
+
+def _pooled_alike(a: Scaled, b: Scaled) -> bool:
+    return a.pool is b.pool if a.pool is None or b.pool is None else np.array_equal(a.pool, b.pool)
 
 
 def _nearly_parts(solved: Solved) -> bool:

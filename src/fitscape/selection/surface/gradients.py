@@ -44,7 +44,7 @@ class Found:
 
 def find(part: Part, asked: Asked) -> Found:
     full = asked.errors == "full"
-    unshrunk = part.unshrunk if full and asked.definition == "average" else None
+    unshrunk = part.unshrunk() if full and asked.definition == "average" else None
     part = unshrunk or part
     solved, points, (means, sds) = part.solved, part.observed.points, part.scale
     k, pairs, failures = len(points.z), Pairs.of(len(points.z)), 0

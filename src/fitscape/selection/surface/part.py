@@ -15,7 +15,7 @@ from fitscape.models.boundary import CLEAR_VARIANCE
 from fitscape.selection.families import fitness_label
 from fitscape.selection.gradients.lande_arnold import lande_arnold
 from fitscape.selection.gradients.selection import Selection
-from fitscape.selection.population import FEWEST_CLUSTERS, Population, Target
+from fitscape.selection.population import FEWEST_CLUSTERS, Population, Target, rarer
 from fitscape.selection.regression import Regression, two_valued
 from fitscape.selection.settings import Uncertainty
 from fitscape.selection.surface.choosing import solve
@@ -102,7 +102,6 @@ class Part:
             )
         return replace(self, solved=self.solved.refit(y))
 
-    @cached_property
     def unshrunk(self) -> "Part | None":
         """A spline fitted again with its quadratic part free of the penalty, if that can be done.
 
@@ -112,8 +111,7 @@ class Part:
         solved, (k, n) = self.solved, self.observed.points.z.shape
         if self.settings.shape != "spline" or solved.is_cliff:
             return None
-        W = self.population.W
-        n = min(W.sum(), n - W.sum()) if self.observed.family == "binomial" else n
+        n = rarer(self.population.W) if self.observed.family == "binomial" else n
         enough = n >= _ROWS_PER_TERM * k * (k + 3) / 2
         shape = solved.shape.with_quadratic(np.flatnonzero(~self.coarse).tolist(), products=enough)
         try:
