@@ -59,7 +59,7 @@ def test_shared_founders_count_once():
     each, once = (fs.response_model(table, fixed=held, individual=tag) for tag in (None, "tag"))
     repeats = 2 * norm.logpdf(table["phenotype"][:50], 20).sum()
     assert each.loglik - once.loglik == pytest.approx(repeats)
-    assert says(each, "summary is repeated")
+    assert says(each, "founders recur in 2 other lines")
     options = {"fixed": held, "shared_founders": True}
     assert fs.response_model(studies.summarised(table), **options).loglik == pytest.approx(
         once.loglik
