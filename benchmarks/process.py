@@ -1,11 +1,13 @@
 """Whole processes: the time to start, and time and memory at scale."""
 
+import compileall
 import json
 import math
 import os
 import sys
 import tempfile
 import time
+from importlib.util import find_spec
 
 from timing import HERE, collected, median_time, output
 
@@ -13,6 +15,8 @@ FITSCAPE = [sys.executable, "-m", "fitscape"]
 
 
 def start_up():
+    # As pip leaves it, even where Python is told to write no bytecode.
+    compileall.compile_dir(find_spec("fitscape").submodule_search_locations[0], quiet=1)
     options = "--fitness survived --traits total_length weight humerus --by sex"
     gradients = [*FITSCAPE, "gradients", collected("bumpus"), *options.split()]
     mixed = [*FITSCAPE, "mixed", collected("sleepstudy"), "Reaction ~ Days + (Days | Subject)"]

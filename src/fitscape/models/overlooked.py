@@ -10,7 +10,6 @@ from functools import cached_property
 from itertools import islice
 
 import numpy as np
-from scipy import sparse
 
 from fitscape._arrays import Floats, Ints
 from fitscape.models.syntax import ticked
@@ -206,8 +205,7 @@ def _is_named(name: str, words: str, *, suffix: bool = True) -> bool:
 
 
 def _sums(columns: Floats, codes: Ints) -> Floats:
-    n = len(codes)
-    return np.asarray(sparse.csc_array((np.ones(n), codes, np.arange(n + 1))) @ columns)
+    return np.column_stack([np.bincount(codes, column) for column in columns.T])
 
 
 def _within(columns: Floats | Ints, codes: Ints) -> Floats:

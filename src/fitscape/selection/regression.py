@@ -165,9 +165,7 @@ def _choose_pairs(target: Target, k: int, notes: Notes) -> Pairs:
             f"components, and there are {p:,}."
         )
         return NO_PAIRS
-    # The first rows clear nearly every trait.
-    binary = two_valued(target.x[:50])
-    binary[binary] = two_valued(target.x[:, binary])
+    binary = two_valued(target.x)
     pairs = Pairs.of(p, np.flatnonzero(~binary))
     K = k + len(target.sizes) + len(pairs)
     if n < K + SPARE_ROWS:
@@ -193,7 +191,11 @@ def _choose_pairs(target: Target, k: int, notes: Notes) -> Pairs:
 
 
 def two_valued(x: Floats) -> Mask:
-    return np.asarray(((x == x.min(axis=0)) | (x == x.max(axis=0))).all(axis=0))
+    binary = np.ones(x.shape[1], bool)
+    for rows in (x[:50], x):  # the first rows clear nearly every trait
+        left = rows[:, binary]
+        binary[binary] = ((left == left.min(axis=0)) | (left == left.max(axis=0))).all(axis=0)
+    return binary
 
 
 def _dependency(target: Target, covariates: Ints, R: Floats, j: int) -> str:

@@ -145,13 +145,14 @@ class Design:
             return np.asarray(self.Z @ Y.T @ U[self.index[:, 0]].T)
         total = np.zeros((len(self.Z),) * 2)
         for run in self.runs:
-            own = np.einsum("kmn,kn->mn", U.T.take(self.index[:, run], axis=1), Y[:, run])
-            total += self.Z[:, run] @ own.T
+            total += self.Z[:, run] @ self.own(U, Y, run).T
         return total
 
-    def own(self, u: Floats, run: slice) -> Floats:
-        """(m, rows): the effects of these rows; a single column if they all have the same."""
-        return u.take(self.index if self.is_dense else self.index[:, run])
+    def own(self, U: Floats, Y: Floats, run: slice) -> Floats:
+        """(m, rows): each of these rows' own effects in U Y."""
+        own = np.zeros((len(self.Z), run.stop - run.start))
+        kernels.pick(self.index, np.ascontiguousarray(U), np.ascontiguousarray(Y), run.start, own)
+        return own
 
     def inverse_diagonal(self, factor: Factor) -> Floats:
         return factor.selected_inverse[self._diagonal]

@@ -115,6 +115,16 @@ def gather(index: Any, A: Any, U: Any, Y: Any) -> None:
                     Y[c, r] += A[a, r] * U[index[a, r], c]
 
 
+@kernel("u2 f2 f2 i f2!")
+def pick(index: Any, U: Any, Y: Any, first: int, own: Any) -> None:
+    """own (m, rows) += each row's own entries of U Y, for the rows from `first`."""
+    for c in range(len(Y)):
+        for a in range(len(own)):
+            for r in range(own.shape[1]):
+                row = types.uint64(first + r)
+                own[a, r] += U[index[a, row], c] * Y[c, row]
+
+
 @kernel("i1 u1 i f1!")
 def eliminate(ptr: Any, rows: Any, size: int, L: Any) -> None:
     """Factorise the sparse columns in place, leaving their Schur complement in the tail."""

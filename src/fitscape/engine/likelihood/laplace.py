@@ -237,7 +237,11 @@ class Laplace:
         F[len(covariance) :] = own
         for run in design.runs:
             Z, part = design.Z[:, run], F[: len(covariance), run]
-            spread = self.inverse_root.T @ design.own(u, run)
+            spread = self.inverse_root.T @ (
+                u[design.index]
+                if design.is_dense
+                else design.own(u[:, None], design.ones[None], run)
+            )
             for row, i, j in zip(part, covariance.i.tolist(), covariance.j.tolist(), strict=True):
                 np.multiply(Z[i], spread[j], out=row)
                 if i != j:

@@ -187,6 +187,8 @@ def maximise(point: P, evaluate: Callable[[Floats, P], P], region: Region, memor
         point, information = trial, trial.information
         # A secant is worth keeping only if the curvature was steady along its step.
         steady = 0.6 < (s @ information @ s) / (s @ before @ s) < 1.6
+        # A short memory goes with good information, which a long step's secant would only spoil.
+        steady &= memory > 1 or gain < 0.5 or iteration > 5
         y = g - point.gradient + (information - before) @ s / 2
         secants = [*secants, (s, y)][-max(memory, iteration - 5) :] if steady else []
     raise ConvergenceError(

@@ -166,7 +166,8 @@ class Shape:
     def _functions(self, z: Floats, order: int) -> Floats:
         lines = self.lines @ z if order == 0 else np.full((len(self.lines), z.shape[1]), order == 1)
         margins = (margin.curves(margin.axis @ z, order).T for margin in self.margins)
-        return np.concatenate([np.full((1, z.shape[1]), order == 0), lines, *margins], dtype=float)
+        parts = [np.full((1, z.shape[1]), order == 0), lines, *margins]
+        return np.concatenate(parts, out=np.empty((sum(map(len, parts)), z.shape[1])))
 
     def columns(self, z: Floats) -> Floats:
         """(columns, n), for z (k, n)."""
@@ -177,10 +178,10 @@ class Shape:
 
     def at(self, z: Floats) -> "Derivatives":
         (i, j), F = self.factors, [self._functions(z, order) for order in range(3)]
-        a, b = [own[i] for own in F], [own[j] for own in F]
         products = np.empty((6, len(self), z.shape[1]))
         for out, (m, n) in zip(products, _ORDERS, strict=True):
-            np.multiply(a[m], b[n], out=out)
+            for row, a, b in zip(out, i.tolist(), j.tolist(), strict=True):
+                np.multiply(F[m][a], F[n][b], out=row)
         products[:, i == j] /= 2
         return Derivatives(self.axes, products[0], products[1:3], products[3:])
 
