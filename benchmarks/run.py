@@ -17,6 +17,7 @@ import sys
 import aster
 import bayes
 import calls
+import cores
 import gradients
 import heterogeneity
 import inheritance
@@ -38,6 +39,7 @@ AREAS = (
     inheritance,
     response,
     process,
+    cores,
     calls,
 )
 WORKLOADS = {name: workload for area in AREAS for name, workload in area.WORKLOADS.items()}

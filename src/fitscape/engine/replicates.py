@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from fitscape.tables.options import whole
 DEFAULT_SEED = 1983
 MOST_REPLICATES = 1_000_000
 MOST_VALUES = 250_000_000
-_PARCELS = 24  # the task is sent to a worker once for each
+_FEW = 16  # batches, of which one done alone would hold up the rest
 # Seconds.
 WORTH_WORKERS = {"threads": 0.3, "processes": 4.0}
 _LONG_REPLICATE = 0.3
@@ -66,27 +67,27 @@ class Runner:
     def _results(
         self, task: Task, batches: list[range], label: str
     ) -> Iterator[Mapping[str, Floats]]:
-        yield _attempt(task, batches[0], self.seed)
-        if len(batches) == 1:
-            return
-        # The second batch sets the pace: the first also pays for what the task keeps.
-        start = time.perf_counter()
-        yield _attempt(task, batches[1], self.seed)
-        pace, rest = time.perf_counter() - start, batches[2:]
+        # Single replicates spend much of their time in Python, where threads get in each other's
+        # way. Processes do not, but take a second or two to start.
+        kind = "threads" if len(batches[0]) > 1 else "processes"
+        rest, pace = deque(batches), 0.0
+        # The first batch also pays for what the task keeps, so it sets the pace only if it is long.
+        for _ in range(2 if self.n_jobs is None else len(batches) > _FEW):
+            if rest and pace < _LONG_REPLICATE:
+                start = time.perf_counter()
+                yield _attempt(task, rest.popleft(), self.seed)
+                pace = time.perf_counter() - start
 
-        # Single small replicates spend their time in Python, where threads only get in each
-        # other's way. Processes do not, but take a second to start.
-        workers = "threads" if len(batches[0]) > 1 or pace > _LONG_REPLICATE else "processes"
-        n_jobs = self.n_jobs or (-1 if pace * len(rest) > WORTH_WORKERS[workers] else 1)
+        n_jobs = self.n_jobs or (-1 if pace * len(rest) > WORTH_WORKERS[kind] else 1)
         results: Iterable[Mapping[str, Floats]]
-        if n_jobs == 1 or not rest:
+        if n_jobs == 1 or len(rest) < 2:
             results = (_attempt(task, rows, self.seed) for rows in rest)
         else:
-            from joblib import Parallel, delayed
+            from joblib import Parallel, delayed, effective_n_jobs
 
-            size = -(-len(rest) // _PARCELS)
-            parcels = (rest[first : first + size] for first in range(0, len(rest), size))
-            pool = Parallel(n_jobs, prefer=workers, return_as="generator")
+            workers = min(effective_n_jobs(n_jobs), len(rest))
+            pool = Parallel(workers, prefer=kind, return_as="generator", batch_size=1)
+            parcels = _parcels(list(rest), workers)
             results = chain.from_iterable(
                 pool(delayed(_parcel)(task, p, self.seed) for p in parcels)
             )
@@ -94,6 +95,14 @@ class Runner:
             for found in results:
                 advance(1)
                 yield found
+
+
+def _parcels(batches: list[range], workers: int) -> Iterator[list[range]]:
+    """The task is sent with each, so they start large. They shrink so that all end together."""
+    while batches:
+        size = -(-len(batches) // (4 * workers))
+        yield batches[:size]
+        batches = batches[size:]
 
 
 def _parcel(task: Task, batches: list[range], seed: int) -> list[Mapping[str, Floats]]:
