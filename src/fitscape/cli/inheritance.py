@@ -148,15 +148,14 @@ def _measured(
     selection: Selection,
     keywords: dict[str, Any],
 ) -> "Result":
-    from fitscape.models.expressions import spelt
+    from fitscape.models.expressions import blank_as_zero, spelt
 
     others = (model.covariates, model.random, selection.by, selection.cluster)
     texts = [fitness, model.individual, model.where, *model.traits]
     table = read_once(file, [*texts, *(text for own in others for text in own or [])])
     joint = fitness if selection.robertson_price else None
     if joint and selection.missing_fitness == "zero":
-        name = spelt(table, fitness)
-        joint = f"ifelse(missing({name}), 0, {name})"
+        joint = blank_as_zero(spelt(table, fitness))
     genetics = replace(model, traits=[*model.traits, *filter(None, [joint])]).fit(table, layout)
     repeated = [model.individual] * ("permanent" in genetics.components)
     gradients = fs.gradients(

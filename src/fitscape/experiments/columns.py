@@ -72,8 +72,7 @@ class Columns:
         # 99 may well be a number of individuals, and no code for missing.
         table = replace(self.table, wary=False) if keyword == "n" else self.table
         variable = as_numbers(table, read(table, self.name(keyword)))
-        blank = np.logical_or.reduce([np.zeros(len(self.table), bool), *variable.blanks.values()])
-        variable.check_finite(self.table, ~blank)
+        variable.check_finite(self.table, ~variable.blank)
         return variable.numbers
 
     def labels(self, keyword: str) -> Labels:

@@ -117,6 +117,10 @@ def spelt(table: Table, text: str) -> str:
     return ticked(text) if table.find(text) is not None else text
 
 
+def blank_as_zero(expression: str) -> str:
+    return f"ifelse(missing({expression}), 0, {expression})"
+
+
 @dataclass(frozen=True)
 class Variable:
     """An expression's values, and the rows that lack one because a cell is blank."""
@@ -135,6 +139,12 @@ class Variable:
     def labels(self) -> Labels:
         assert isinstance(self.values, Labels)
         return self.values
+
+    @property
+    def blank(self) -> Mask:
+        """The rows that any of its columns leaves without a value."""
+        values = self.values.codes if isinstance(self.values, Labels) else self.values
+        return any_of(self.blanks.values(), len(values))
 
     def check_finite(self, table: Table, rows: Mask) -> None:
         """A result that is not finite is an error: dropping its row would bias the analysis."""

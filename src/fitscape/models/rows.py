@@ -24,7 +24,7 @@ def open_table(data: object, texts: Iterable[str], where: str | None) -> tuple[T
         return table, notes
 
     condition = as_numbers(replace(table, wary=False), read(table, where))
-    values, unknown = condition.numbers, any_of(condition.blanks.values(), len(table))
+    values, unknown = condition.numbers, condition.blank
     condition.check_finite(table, ~unknown)
     if not np.isin(values[~unknown], (0, 1)).all():
         raise OptionError(f"where must be true or false in each row, as in '{where} > 0'.")

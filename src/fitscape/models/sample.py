@@ -14,7 +14,6 @@ from fitscape._arrays import Floats, Ints, Mask
 from fitscape.models.expressions import (
     Scales,
     Variable,
-    any_of,
     as_labels,
     as_numbers,
     names_in,
@@ -25,13 +24,13 @@ from fitscape.models.outliers import outlier_notes
 from fitscape.models.overlooked import Analysed
 from fitscape.models.rows import complete_rows, open_table, unseen_selection
 from fitscape.models.syntax import ticked
-from fitscape.models.terms import Coding, Terms, expand
+from fitscape.models.terms import Coding, Terms
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.labels import Labels
 from fitscape.tables.options import Names, as_names, one_of
 from fitscape.tables.origin import Origin
 from fitscape.tables.table import Table
-from fitscape.tables.wording import counted, listed, quoted, shown
+from fitscape.tables.wording import counted, quoted, shown
 
 if TYPE_CHECKING:
     from fitscape.models.life.history import LifeHistory
@@ -112,6 +111,10 @@ class Sample:
     random: tuple[Labels, ...]
     reader: "Reader"
 
+    def explained(self, error: Exception) -> str:
+        """Missing rows are often why no estimate exists, as when only survivors were measured."""
+        return " ".join([str(error), *(note for note in self.notes if note.startswith("Dropped"))])
+
 
 @dataclass(frozen=True)
 class Reader:
@@ -135,7 +138,7 @@ def gather(data: object, request: Request, keywords: tuple[str, str] = ("by", "c
     scales: Scales = {}
     traits = [as_numbers(table, read(table, text), scales) for text in request.traits]
     random = [as_labels(table, read(table, text)) for text in request.random]
-    terms = Terms(table, [t for text in request.covariates for t in expand(read(table, text))])
+    terms = Terms.of_texts(table, request.covariates)
     classes = [
         [as_labels(table, read(table, text)) for text in texts]
         for texts in (request.by, request.cluster, request.means)
@@ -173,8 +176,7 @@ def gather(data: object, request: Request, keywords: tuple[str, str] = ("by", "c
     notes += outlier_notes(columns, request.fitness + request.traits, table, kept)
     terms.refuse_codes(kept)
     design = terms.design(kept)
-    if design.treatments:
-        notes.append(f"Covariates: {listed(design.treatments, most=20)}.")
+    notes += design.covariate_notes
     W, x = columns[: len(fitness)].T.copy(), columns[len(fitness) :].T.copy()
     group, covariates = group and group.take(kept), design.columns[1:].T
     overlooked = Analysed(
@@ -229,7 +231,7 @@ def _read_fitness(table: Table, request: Request) -> tuple[list[Variable], list[
     for text in request.fitness:
         variable = as_numbers(table, read(table, text))
         W = variable.numbers
-        blank = any_of(variable.blanks.values(), len(table))
+        blank = variable.blank
         # Eggs per mate is undefined, not unknown, for a male with no mate.
         zero = ended & ~np.isfinite(W)
         blank &= ~ended

@@ -1,7 +1,7 @@
 """From formula terms to the columns of a design matrix, coded as R codes them."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,9 +13,9 @@ from fitscape.models.expressions import (
     LABEL_FUNCTIONS,
     Scales,
     Variable,
-    any_of,
     as_labels,
     as_numbers,
+    read,
 )
 from fitscape.models.syntax import Node, ticked
 from fitscape.tables.cells import is_number
@@ -23,7 +23,7 @@ from fitscape.tables.errors import DataError, FormulaError
 from fitscape.tables.labels import Labels
 from fitscape.tables.memory import check_memory
 from fitscape.tables.table import Table
-from fitscape.tables.wording import counted, quoted, shown
+from fitscape.tables.wording import counted, listed, quoted, shown
 
 MOST_COLUMNS = 2_000
 MOST_CELLS = 250_000_000
@@ -130,7 +130,7 @@ class Coding:
 
 def new_numbers(table: Table, node: Node, scales: Scales) -> Floats:
     variable = as_numbers(table, node, dict(scales))
-    variable.check_finite(table, ~any_of(variable.blanks.values(), len(table)))
+    variable.check_finite(table, ~variable.blank)
     return variable.numbers
 
 
@@ -147,15 +147,15 @@ class Design:
         return Design(columns, tuple(names), Coding([], True, {}, {}, {}))
 
     @property
-    def treatments(self) -> list[str]:
-        """How each variable was treated, in words."""
+    def covariate_notes(self) -> list[str]:
+        """How each variable was treated, if there is any."""
         said = []
         for factor in dict.fromkeys(itertools.chain(*self.coding.terms)):
             how = "a curve" if factor in self.coding.curves else "a number"
             if levels := self.coding.levels.get(factor):
                 how = f"a factor with {counted(len(levels), 'level')} (first {shown(levels[0])})"
             said.append(f"{factor.source} as {how}")
-        return said
+        return [f"Covariates: {listed(said, most=20)}."] * bool(said)
 
 
 class Terms:
@@ -170,6 +170,11 @@ class Terms:
         factors = dict.fromkeys(itertools.chain(*self.terms))
         self.bases = {f: Basis.of(f) for f in factors if f.kind == "call" and f.value in BASES}
         self.variables = {factor: self._read(table, factor) for factor in factors}
+
+    @staticmethod
+    def of_texts(table: Table, texts: Iterable[str]) -> "Terms":
+        """From columns or formula terms, as `covariates` takes them."""
+        return Terms(table, [term for text in texts for term in expand(read(table, text))])
 
     def _read(self, table: Table, factor: Node) -> Variable:
         if factor in self.bases:

@@ -210,9 +210,7 @@ class _Analysis:
         try:
             return self.estimate(self.prepare(Target(population))), {}, None, []
         except EstimationError as error:
-            # The missing rows are often the cause, as when only survivors were measured.
-            dropped = [note for note in sample.notes if note.startswith("Dropped")]
-            raise EstimationError(" ".join([str(error), *dropped])) from None
+            raise EstimationError(sample.explained(error)) from None
 
     def prepare(self, target: Target) -> Prepared:
         """Everything that can show that the estimate does not exist."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitscape.models.expressions import read, spelt
+from fitscape.models.expressions import blank_as_zero, read, spelt
 from fitscape.models.rows import open_table
 from fitscape.models.sample import Request, Sample, gather
 from fitscape.selection.families import family_of
@@ -129,7 +129,7 @@ def _fitter(table: Table, sample: Sample, family: str) -> Fitter:
         "" if sample.lives else spelt(table, sample.request.fitness[0]),
     )
     if request.missing_fitness == "zero":
-        fitness = f"ifelse(missing({fitness}), 0, {fitness})"
+        fitness = blank_as_zero(fitness)
     group, covariates, random = (
         tuple(spelt(table, text) for text in texts)
         for texts in (request.by, request.covariates, request.random)

@@ -94,8 +94,7 @@ def surface(
             parts[key] = Part(solve(observed, settings), settings)
         except EstimationError as reason:
             if not request.by:
-                dropped = [note for note in sample.notes if note.startswith("Dropped")]
-                raise type(reason)(" ".join([str(reason), *dropped])) from None
+                raise type(reason)(sample.explained(reason)) from None
             skipped[name] = reason
         places[key] = sample.reader.order[rows]
     if not parts:

@@ -7,17 +7,17 @@ import pandas as pd
 
 from fitscape._arrays import Floats, Ints, Mask
 from fitscape.engine.basis import Basis
-from fitscape.models.expressions import Variable, any_of, as_labels, as_numbers, read
+from fitscape.models.expressions import Variable, as_labels, as_numbers, read
 from fitscape.models.outliers import outlier_notes
 from fitscape.models.random.relatedness import Relatedness
 from fitscape.models.rows import complete_rows, open_table
 from fitscape.models.sample import write_out
-from fitscape.models.terms import Design, Terms, expand
+from fitscape.models.terms import Design, Terms
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.labels import Labels
 from fitscape.tables.origin import Origin
 from fitscape.tables.table import Table
-from fitscape.tables.wording import counted, listed, quoted, shown
+from fitscape.tables.wording import counted, quoted, shown
 
 MOST_TRAITS = 10
 FIXED_NAMES = ("additive", "permanent", "residual")
@@ -61,7 +61,7 @@ class Records:
         if taken := [name for name in columns.random if name in FIXED_NAMES]:
             raise OptionError(f"{quoted(taken)} names a part of the model. Rename that column.")
         measured = [as_numbers(table, read(table, text)) for text in traits]
-        blanks = [any_of(variable.blanks.values(), len(table)) for variable in measured]
+        blanks = [variable.blank for variable in measured]
         for variable, blank in zip(measured, blanks, strict=True):
             variable.check_finite(table, ~blank)
         y, none = np.array([variable.numbers for variable in measured]), np.all(blanks, axis=0)
@@ -71,13 +71,12 @@ class Records:
         who = [
             as_labels(table, read(table, text)) for text in (columns.individual, *columns.random)
         ]
-        terms = Terms(table, [t for text in columns.covariates for t in expand(read(table, text))])
+        terms = Terms.of_texts(table, columns.covariates)
         complete, dropped = complete_rows(table, [some, *who, *terms.variables.values()])
         rows = np.flatnonzero(complete)
         terms.refuse_codes(rows)
         fixed, y = terms.design(rows), y[:, rows]
-        if fixed.treatments:
-            notes.append(f"Covariates: {listed(fixed.treatments, most=20)}.")
+        notes += fixed.covariate_notes
         for trait, values in zip(traits, y, strict=True):
             if len(np.unique(values[known := np.isfinite(values)])) < 2:
                 raise DataError(f"{shown(trait)} does not vary in the rows used. Leave it out.")

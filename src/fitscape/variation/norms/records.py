@@ -9,12 +9,12 @@ from fitscape._arrays import Floats, Ints
 from fitscape.models.expressions import as_labels, as_numbers, read
 from fitscape.models.outliers import outlier_notes
 from fitscape.models.rows import complete_rows, open_table
-from fitscape.models.terms import Terms, expand
+from fitscape.models.terms import Terms
 from fitscape.tables.errors import DataError, OptionError
 from fitscape.tables.labels import Labels
 from fitscape.tables.origin import Origin
 from fitscape.tables.table import Table
-from fitscape.tables.wording import counted, listed, shown
+from fitscape.tables.wording import counted, shown
 
 MOST_PERIODS = 2_000
 _MOST_SHARED = 200
@@ -59,16 +59,12 @@ class Records:
         table, notes = open_table(data, texts, columns.where)
         numbers = [as_numbers(table, read(table, text)) for text in measured]
         classes = [as_labels(table, read(table, text)) for text in columns.classes]
-        terms, others = (
-            Terms(table, [term for text in own for term in expand(read(table, text))])
-            for own in (columns.covariates, extra)
-        )
+        terms, others = Terms.of_texts(table, columns.covariates), Terms.of_texts(table, extra)
         variables = [*numbers, *classes, *terms.variables.values(), *others.variables.values()]
         complete, dropped = complete_rows(table, variables)
         rows = np.flatnonzero(complete)
         terms.refuse_codes(rows)
-        if treatments := terms.design(rows).treatments:
-            notes.append(f"Covariates: {listed(treatments, most=20)}.")
+        notes += terms.design(rows).covariate_notes
         y, x = values = np.array([variable.numbers[rows] for variable in numbers])
         notes += outlier_notes(values, measured, table, rows)
         individual, *rest = (variable.labels.take(rows) for variable in classes)
