@@ -111,7 +111,7 @@ def lines(study, cells, classical):
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("starts", nargs="*", help="run only the studies whose names start so")
-    parser.add_argument("--count", type=int, default=ENOUGH, help="replicates of each study")
+    parser.add_argument("--count", type=int, help="replicates, in place of each study's own")
     parser.add_argument("--seed", type=int, default=0, help="the first replicate's")
     parser.add_argument("--keep", type=Path, help="a folder to save replicates in, and resume from")
     parser.add_argument("--so-far", action="store_true", help="only print what that folder holds")
@@ -128,7 +128,7 @@ def main(arguments=None):
     print("|---|--:|--:|--:|--:|--:|---|--:|")
     verdicts = []
     for study in chosen.values():
-        seeds, old = range(asked.seed, asked.seed + asked.count), {}
+        seeds, old = range(asked.seed, asked.seed + (asked.count or study.count)), {}
         if (rows := resumed(study, seeds, asked)).empty:
             continue
         cells = measured(rows)

@@ -28,6 +28,7 @@ class Study:
     name: str
     run: Callable[..., Mapping[str, Interval | Null]]
     """From a seed to the cells, by name."""
+    count: int = 1000
     classical: bool = False
     """Whether `run` takes classical=True, for the method that the default replaces."""
     quick: bool = False
