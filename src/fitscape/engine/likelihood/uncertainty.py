@@ -10,6 +10,7 @@ from fitscape.engine.likelihood.fitting import Optimum
 from fitscape.engine.likelihood.laplace import Laplace
 
 _NUDGE = 3e-4  # standard errors
+_AT_ONCE = 32  # contrasts, which share a pass over the design
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,11 +92,12 @@ def _hidden_changes(point: Laplace) -> Floats:
 def sensitivities(point: Laplace, contrasts: Floats) -> Floats:
     """(c, k): how the log variance of each of `contrasts` times beta moves with each variance."""
     system, found = point.system, np.zeros((len(contrasts), len(point.theta) + len(point.own)))
-    for row, contrast in zip(found, contrasts, strict=True):
-        weights = system.K_inverse @ contrast
-        if (variance := contrast @ weights) > 0:
-            score = point.curvature.weigh(weights @ system.X_left)
-            row[:] = point.directions(system.B @ weights, score) @ score / variance
+    weights = contrasts @ system.K_inverse
+    variances = np.einsum("ck,ck->c", weights, contrasts)
+    for some in np.array_split(np.flatnonzero(variances > 0), 1 + len(found) // _AT_ONCE):
+        for c, left in zip(some, weights[some] @ system.X_left, strict=True):
+            score = point.curvature.weigh(left)
+            found[c] = point.directions(system.B @ weights[c], score) @ score / variances[c]
     return found
 
 

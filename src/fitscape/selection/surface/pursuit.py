@@ -12,6 +12,7 @@ from fitscape.tables.errors import EstimationError
 
 _RIDGE_KNOTS = 8
 _RANDOM_STARTS = 20
+_SEARCHED_CELLS = 200_000  # of a larger study, some rows are enough to choose a start
 
 
 def pursue(observed: Observed, settings: Settings, rng: np.random.Generator, tries: int) -> Solved:
@@ -53,24 +54,21 @@ def _promising(z: Floats, left: Floats, rng: np.random.Generator) -> list[Floats
     x = np.linalg.solve(root, z)
     # Pure stabilising selection has no slope, so the axes of curvature start too.
     starts = [x @ left, *np.linalg.eigh(x * left @ x.T)[1].T[[0, -1]]]
-    found = []
-    for u in [*starts, *rng.standard_normal((_RANDOM_STARTS, len(z)))]:
-        for _ in range(4):
-            u = u / (np.linalg.norm(u) + 1e-300)
-            # Bounded, so that a few extreme individuals cannot steer it.
-            t = np.tanh(u @ x / 2)
-            powers = np.vander(t, 5, increasing=True)
-            a = np.linalg.solve(powers.T @ powers + 1e-9 * np.eye(5), left @ powers)
-            turn = (x - np.outer(u, u @ x)) * (
-                powers[:, :4] @ (a[1:] * np.arange(1, 5)) * (1 - t**2) / 2
-            )
-            rest, start = left - powers @ a, u
-            u = u + np.linalg.solve(
-                turn @ turn.T + 1e-6 * (rest @ rest + 1e-300) * np.eye(len(u)), turn @ rest
-            )
-        found.append((rest @ rest, start))
+    U = np.vstack([*starts, rng.standard_normal((_RANDOM_STARTS, len(z)))])[:, :, None]
+    every = 1 + x.size // _SEARCHED_CELLS
+    x, left = x[:, ::every], left[::every]
+    for _ in range(4):
+        tried = U = U / (np.linalg.norm(U, axis=1, keepdims=True) + 1e-300)
+        # Bounded, so that a few extreme individuals cannot steer it.
+        t = np.tanh((along := U.mT @ x) / 2)
+        powers = np.hstack([np.ones_like(t), t, (square := t * t), square * t, square * square])
+        a = np.linalg.solve(powers @ powers.mT + 1e-9 * np.eye(5), powers @ left[:, None]).mT
+        turn = (x - U * along) * ((a[..., 1:] * np.arange(1, 5)) @ powers[:, :4] * (1 - square) / 2)
+        squares = (rest := left - a @ powers) @ rest.mT
+        damping = 1e-6 * (squares + 1e-300) * np.eye(len(z))
+        U = U + np.linalg.solve(turn @ turn.mT + damping, turn @ rest.mT)
     distinct: list[Floats] = []
-    for _, u in sorted(found, key=lambda pair: pair[0]):
+    for u in tried[np.argsort(squares.ravel(), stable=True), :, 0]:
         distinct += [u] * all(abs(u @ other) < 0.9 for other in distinct)
     return [_oriented(np.linalg.solve(root.T, u)) for u in distinct]
 
