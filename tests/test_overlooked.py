@@ -26,8 +26,27 @@ def test_rows_that_share_a_nest(broods, rng):
     broods["x"] += 2 * rng.normal(size=60)[broods["nest"]]
     broods["w"] = rng.poisson(rng.gamma(2, size=60)[broods["nest"]])
     assert says(fs.gradients(broods, "w", "x"), "Set cluster to 'nest'")
-    assert says(fs.surface(broods, "w", "x", "linear"), "Set random to 'nest'")
+    assert says(fs.surface(broods, "w", "x", "linear"), "Set cluster to 'nest'")
     assert not says(fs.gradients(broods, "w", "x", cluster="nest"), "not independent")
+
+
+def test_a_model_gives_each_cluster_a_random_intercept(broods, rng):
+    broods["w"] = broods["x"] ** 2 + rng.gamma(2, size=60)[broods["nest"]] + rng.random(600)
+    broods["box no"] = broods["nest"] % 10
+    for analysis, *rest in ((fs.surface, "linear"), (fs.heterogeneity, "sex")):
+        given, asked = (
+            analysis(
+                broods, "w", "x", *rest, **keywords, **{"replicates": 0} if "sex" in rest else {}
+            )
+            for keywords in ({"random": "nest"}, {"cluster": ["year", "box no"]})
+        )
+        figures = ["estimate", "std_error"]
+        pd.testing.assert_frame_equal(given.tidy()[figures], asked.tidy()[figures], rtol=1e-3)
+
+
+def test_a_measurement_in_whole_days_is_not_taken_for_a_code(broods):
+    broods["day"] = np.rint(100 + 8 * broods["x"])
+    assert says(fs.mixed(broods, "w ~ day + nest"), "one slope: 'nest'.")
 
 
 def test_years_that_differ_in_trait_and_fitness(broods):

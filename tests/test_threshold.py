@@ -47,6 +47,8 @@ def test_a_rare_trait_gives_the_heritability_of_its_liability():
         row(fit, "observed_heritability")["estimate"]
     )
     assert "The heritability of the liability to horned is" in str(fit)
+    test = fit.tests["horned"]
+    assert np.log(test.p_value) == pytest.approx(stats.chi2.logsf(test.statistic, 1) - np.log(2))
 
 
 def test_the_coding_and_the_other_traits_have_no_say(tmp_path):

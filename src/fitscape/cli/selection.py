@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 import fitscape as fs
-from fitscape.cli.shared import ClusteredRows, Family, Files, Resampling, Rows
+from fitscape.cli.shared import Family, Files, Resampling, Rows
 
 if TYPE_CHECKING:
     from fitscape.display.result import Result
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Scale = Literal["sd", "mean", "none"]
 Errors = Literal["jackknife", "classical", "hc3", "bootstrap", "aster", "aster_fixed_traits"]
 Place = Literal["within", "across"]
-_ROWS, _CLUSTERED, _RESAMPLING, _FILES = Rows(), ClusteredRows(), Resampling(), Files()
+_ROWS, _RESAMPLING, _FILES = Rows(), Resampling(), Files()
 
 
 def gradients(
@@ -34,7 +34,7 @@ def gradients(
     ridge: float | None = None,
     canonical: bool = False,
     errors: Errors | None = None,
-    rows: ClusteredRows = _CLUSTERED,
+    rows: Rows = _ROWS,
     resampling: Resampling = _RESAMPLING,
     files: Files = _FILES,
 ) -> None:
@@ -103,7 +103,7 @@ def episodes(
     cumulative: Annotated[bool | None, Parameter(negative="--no-cumulative")] = None,
     scale: Scale = "sd",
     errors: Literal["jackknife", "bootstrap"] = "jackknife",
-    rows: ClusteredRows = _CLUSTERED,
+    rows: Rows = _ROWS,
     resampling: Resampling = _RESAMPLING,
     files: Files = _FILES,
 ) -> None:

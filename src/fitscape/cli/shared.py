@@ -31,6 +31,8 @@ class UngroupedRows:
     """Columns or terms to hold constant, such as "C(block)"."""
     missing_fitness: Literal["drop", "zero"] | None = None
     """What blank fitness means. By default such rows are dropped, unless fitness is never 0."""
+    cluster: list[str] | None = None
+    """Columns that mark rows which are not independent."""
 
 
 @Parameter(name="*", group=_ROWS)
@@ -38,13 +40,6 @@ class UngroupedRows:
 class Rows(UngroupedRows):
     by: list[str] | None = None
     """Columns that define groups, such as sex or year."""
-
-
-@Parameter(name="*", group=_ROWS)
-@dataclass(frozen=True)
-class ClusteredRows(Rows):
-    cluster: list[str] | None = None
-    """Columns that mark rows which are not independent."""
 
 
 @Parameter(name="*", group=_RANDOM)

@@ -50,8 +50,8 @@ class Analysed:
     group: Ints
     named: set[str]
     """The columns that the request mentions."""
-    keywords: tuple[str, str]
-    """This analysis's words for groups, and for rows that are not independent."""
+    by: str
+    """This analysis's keyword for groups."""
 
     def notes(self, *, independent: bool) -> list[str]:
         """`independent` says that the request takes the rows to be so."""
@@ -154,7 +154,7 @@ class Analysed:
             f"Traits and fitness both differ by {shown(name)}, which this analysis pools, so part "
             f"of what looks like selection lies among its levels. Within them, beta for {trait} "
             f"moves by {size:,.0f} standard errors. To measure selection there, add {shown(name)} "
-            f"to {self.keywords[0]}.{_likewise(others)}"
+            f"to {self.by}.{_likewise(others)}"
         ]
 
     def _dependence_note(self, inflations: dict[str, float]) -> list[str]:
@@ -162,14 +162,14 @@ class Analysed:
         return [
             f"Rows with the same {shown(name)} are not independent, so these errors and p-values "
             f"are too small: errors that allow for it are up to {inflations[name]:.1f} times as "
-            f"large. Set {self.keywords[1]} to {shown(name)}.{_likewise(others)}"
+            f"large. Set cluster to {shown(name)}.{_likewise(others)}"
         ]
 
     def _repeats_note(self, columns: dict[str, Ints]) -> list[str]:
         return [
             f"Each row was taken as an individual, but the {len(codes):,} rows hold only "
             f"{codes.max() + 1:,} values of {shown(name)}. If individuals recur, set "
-            f"{self.keywords[1]} to {shown(name)}."
+            f"cluster to {shown(name)}."
             for name, codes in columns.items()
             if _is_named(name, _INDIVIDUAL, suffix=False) and codes.max() >= 2 * _FEWEST_CLUSTERS
         ][:1]

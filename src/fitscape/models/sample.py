@@ -18,6 +18,7 @@ from fitscape.models.expressions import (
     as_numbers,
     names_in,
     read,
+    spelt,
     unwrapped,
 )
 from fitscape.models.outliers import outlier_notes
@@ -127,13 +128,17 @@ class Reader:
     """Of the sample's rows among those of `index`."""
 
 
-def gather(data: object, request: Request, keywords: tuple[str, str] = ("by", "cluster")) -> Sample:
+def gather(data: object, request: Request, *, by: str = "by", modelled: bool = False) -> Sample:
     """Read, filter and check. With several fitness columns, each is an episode after the last.
 
-    `keywords` are the analysis's own for groups, and for rows that are not independent.
+    `by` is the analysis's own keyword for groups. Clusters that are `modelled` become one more
+    random intercept.
     """
     table, notes = open_table(data, request.texts(), request.where)
     request = replace(request, traits=write_out(table, request.traits))
+    if modelled and (names := request.cluster):
+        crossed = ":".join(spelt(table, text) for text in names) if names[1:] else names[0]
+        request = replace(request, cluster=(), random=(*dict.fromkeys([*request.random, crossed]),))
 
     scales: Scales = {}
     traits = [as_numbers(table, read(table, text), scales) for text in request.traits]
@@ -150,7 +155,7 @@ def gather(data: object, request: Request, keywords: tuple[str, str] = ("by", "c
     if group and len(group.levels) > MOST_GROUPS:
         raise DataError(
             f"{quoted(request.by)} makes {len(group.levels):,} groups, and the limit is "
-            f"{MOST_GROUPS:,}. If they are individuals or families, give them as {keywords[1]}."
+            f"{MOST_GROUPS:,}. If they are individuals or families, give them as cluster."
         )
     variables = [*traits, *random, *terms.variables.values(), *(v for c in classes for v in c)]
     records = None
@@ -183,7 +188,7 @@ def gather(data: object, request: Request, keywords: tuple[str, str] = ("by", "c
         *(table, kept, request.fitness[-1], request.traits, W[:, -1], x, covariates),
         group.codes if group else np.zeros(len(kept), np.intp),
         set(names_in(request.texts())),
-        keywords,
+        by,
     ).notes(independent=not (cluster or family or random))
     return Sample(
         request,

@@ -200,31 +200,38 @@ class Terms:
         columns, names = coding.columns(values, len(rows))
         return Design(columns, tuple(names), coding)
 
-    def possible_codes(self, rows: Ints) -> dict[str, int]:
-        """Bare columns of whole numbers that often repeat, and how many each has."""
+    def possible_codes(self, rows: Ints) -> dict[str, Ints]:
+        """Bare columns of whole numbers that often repeat, and the rows that each value has."""
         found = {}
         for factor, variable in self.variables.items():
             if factor.kind == "name" and not isinstance(variable.values, Labels):
                 x = variable.values[rows]
-                if (x == np.rint(x)).all() and 2 < (count := len(np.unique(x))) <= len(x) / 3:
-                    found[factor.value] = count
-        return found
+                if (x == np.rint(x)).all():
+                    found[factor.value] = np.unique(x, return_counts=True)[1]
+        return {name: counts for name, counts in found.items() if 2 < len(counts) <= len(rows) / 3}
 
     def notes_on_codes(self, rows: Ints) -> list[str]:
-        if not (codes := self.possible_codes(rows)):
+        codes = [k for k, counts in self.possible_codes(rows).items() if not _thins_out(counts)]
+        if not codes:
             return []
         return [
             f"Taken as a number with one slope: {quoted(codes)}. For an effect of each value, "
-            f"write C({ticked(next(iter(codes)))})."
+            f"write C({ticked(codes[0])})."
         ]
 
     def refuse_codes(self, rows: Ints) -> None:
-        for name, count in self.possible_codes(rows).items():
+        for name, counts in self.possible_codes(rows).items():
             raise DataError(
-                f"Column {shown(name)} holds {count} whole numbers that often repeat, so it could "
-                f"be labels or an amount. Write C({ticked(name)}) to give each value its own "
+                f"Column {shown(name)} holds {len(counts)} whole numbers that often repeat, so it "
+                f"could be labels or an amount. Write C({ticked(name)}) to give each value its own "
                 f"effect, or I({ticked(name)}) for a straight-line trend."
             )
+
+
+def _thins_out(counts: Ints) -> bool:
+    """Whether the outer values are rare, as in a measurement but not in years or blocks."""
+    tail = len(counts) // 6
+    return tail > 1 and bool(max(counts[:tail].mean(), counts[-tail:].mean()) < counts.mean() / 3)
 
 
 def _check_not_identifiers(factor: Node, labels: Labels) -> None:

@@ -42,6 +42,7 @@ def heterogeneity(
     *,
     family: str | None = None,
     covariates: Names | None = None,
+    cluster: Names | None = None,
     random: Names | None = None,
     environment: str | None = None,
     df: int = 6,
@@ -87,6 +88,7 @@ def heterogeneity(
         traits=trait,
         by=group,
         covariates=covariates,
+        cluster=cluster,
         random=random,
     )
     whole("df, which cannot be below degree,", df, whole("degree", degree, 1, 5), MOST_DF)

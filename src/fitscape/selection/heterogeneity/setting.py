@@ -41,7 +41,7 @@ class Setting:
     ) -> "Setting":
         """`sizes` are df, degree and windows, and `extra` any further columns."""
         table, notes = open_table(data, [*request.texts(), *extra], request.where)
-        sample = gather(table, replace(request, where=None), ("group", "random"))
+        sample = gather(table, replace(request, where=None), by="group", modelled=True)
         table = table.take(np.isin(table.row_numbers[table.chosen], sample.rows))
         family, why = family_of(sample, family)
         rows, tied = _rows(sample, table, family, *sizes)
@@ -95,7 +95,9 @@ def _rows(
     }
     for name, labels in random.items():
         if len(labels.levels) == count == len(labels.crossed(sample.group.take(back)).levels):
-            raise OptionError(f"{quoted([name])} marks the groups. Leave it out of random.")
+            raise OptionError(
+                f"{quoted([name])} marks the groups. Leave it out of random or cluster."
+            )
     columns = sample.group.take(back), sample.covariates[back].T
     return Rows(plan, sample.fitness[back, 0], family, *columns, random), notes
 

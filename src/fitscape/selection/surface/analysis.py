@@ -39,6 +39,7 @@ def surface(
     family: str | None = None,
     by: Names | None = None,
     covariates: Names | None = None,
+    cluster: Names | None = None,
     random: Names | None = None,
     where: str | None = None,
     missing_fitness: str | None = None,
@@ -65,6 +66,8 @@ def surface(
         or 1, negative binomial for other whole numbers, and otherwise Gaussian.
     by
         Columns that define groups, each of which gets its own surface.
+    cluster
+        Columns that mark rows which are not independent. Each cluster gets a random intercept.
     random
         Columns whose levels each get a random intercept, such as families or plots.
     knots
@@ -75,10 +78,17 @@ def surface(
         Gives the gradients their errors by a parametric bootstrap, not the delta method.
     """
     request = Request.of(
-        where, missing_fitness, fitness, traits=traits, by=by, covariates=covariates, random=random
+        where,
+        missing_fitness,
+        fitness,
+        traits=traits,
+        by=by,
+        covariates=covariates,
+        cluster=cluster,
+        random=random,
     )
     one_of("shape", shape, SHAPES[1:])
-    sample, runner = gather(data, request, ("by", "random")), Runner(seed, n_jobs)
+    sample, runner = gather(data, request, modelled=True), Runner(seed, n_jobs)
     _check(shape, knots, ridges, len(sample.request.traits))
     count = 0 if replicates is None else whole("replicates", replicates, 20, MOST_REPLICATES)
     settings = Settings(shape, knots, int(ridges), runner, count)
@@ -141,6 +151,6 @@ def _observed(sample: Sample, population: Population, rows: slice, family: str) 
         if levels < 2 or (levels == target.n and family in ("gaussian", "binomial")):
             raise EstimationError(
                 f"{shown(name)} has {'only one level' if levels < 2 else 'a level for each row'}, "
-                "so its variance cannot be estimated. Leave it out of random."
+                "so its variance cannot be estimated. Leave it out of random or cluster."
             )
     return Observed(population, sample.request.fitness[0], family, random)

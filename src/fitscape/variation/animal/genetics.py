@@ -104,11 +104,10 @@ class Genetics:
                 large = self.fit if len(self.traits) == 1 else Fit.of(alone)
                 small = Fit.of(replace(alone, classes=others))
                 if large.df > small.df:
-                    statistic = 2 * (large.loglik - small.loglik)
+                    statistic = ratio(small.loglik, large.loglik)
                     if k in self.liabilities:
-                        statistic = self.liabilities[k].heritability.statistic
-                    p = mixture_p(ratio(small.loglik, large.loglik), 1)
-                    found[trait] = JointTest(max(statistic, 0), 1, None, p)
+                        statistic = ratio(0, self.liabilities[k].heritability.statistic / 2)
+                    found[trait] = JointTest(statistic, 1, None, mixture_p(statistic, 1))
         return found
 
     @cached_property
