@@ -224,6 +224,13 @@ def test_message_names_the_cause(birds, tmp_path, form):
         analyse(saved(tmp_path, make(birds)))
 
 
+def test_doses_and_sparse_columns_are_labels(birds, tmp_path):
+    doses = csv(birds.assign(site=["1E+10", "5.00E+11"] * 20))
+    assert analyse(saved(tmp_path, doses)).n == 40
+    birds["ring"] = birds["ring"].where(np.arange(40) % 4 == 0)
+    assert fs.gradients(birds, "missing(ring)", "mass").n == 40
+
+
 @pytest.mark.parametrize("blank", ["", " ", "NA", "n/a", "NaN", ".", "-", "?", "#N/A", "missing"])
 def test_spellings_of_missing(birds, tmp_path, blank):
     result = analyse(saved(tmp_path, csv(with_cell(birds, 3, "mass", blank))))

@@ -72,6 +72,12 @@ def test_lines_that_do_not_share_founders():
     assert fs.response_model(table, where="line != 'up1'").n < len(table)
 
 
+def test_lines_that_each_had_a_few_founders_of_one_base_are_analysed():
+    table = lines()
+    table.loc[table["line"] == "up1", MEANS] += 0.6 * table["variance"].mean() ** 0.5
+    assert "The lines start up to" in notes(table)
+
+
 def test_stacked_experiments_whose_lines_share_names():
     one = fs.simulate.response(generations=3, seed=1).assign(population="a")
     other = one.assign(population="b", phenotype=one["phenotype"] + 2 * one["phenotype"].std())

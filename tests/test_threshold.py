@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -97,3 +98,16 @@ def test_propagation_agrees_with_quadrature_where_both_apply():
     assert "expectation propagation" in str(found)
     smaller = fs.mixed(table, "y ~ (1 | group)")
     assert any("with expectation propagation" in note for note in fs.compare(smaller, found).notes)
+
+
+def test_binary_relatives_that_cannot_give_a_variance_are_told_why():
+    family = np.arange(120) // 4
+    sibs = pd.DataFrame({"id": 1000 + np.arange(120), "dam": 1 + family, "sire": 101 + family})
+    related = {"id": sibs}
+    with pytest.raises(fs.EstimationError, match="variance of 'id' and 'dam' apart from chance"):
+        fs.mixed(
+            sibs.assign(y=1 * (sibs["id"] % 7 < 3)), "y ~ (1 | id) + (1 | dam)", related=related
+        )
+    related = {"id": sibs.assign(sire=101 + family // 2)}
+    with pytest.raises(fs.EstimationError, match="animal_model then gives the heritability"):
+        fs.mixed(sibs.assign(y=family % 2), "y ~ (1 | id)", related=related)

@@ -12,17 +12,23 @@ _BEYOND_SHIFTS = 8.0
 LEAST_GAP = 0.4
 
 
-def gap_between_founders(experiment: Experiment) -> float:
-    """The range of the lines' first means, in phenotypic SDs; 0 if sampling explains it."""
+def gap_between_founders(experiment: Experiment, drift: float = 0.0) -> float:
+    """The range of the lines' first means, in phenotypic SDs; 0 if chance explains it."""
     first, scaled = experiment.seen[:, 0], experiment.on(None)
-    n, m = experiment.sizes[first, 0], scaled.means[first, 0] / scaled.unit
-    squares = (n * (m - np.average(m, weights=n)) ** 2).sum()
-    return float(np.ptp(m)) if chdtrc(len(m) - 1, squares) < 1e-4 else 0.0
+    w, m = 1 / (1 / experiment.sizes[first, 0] + drift), scaled.means[first, 0] / scaled.unit
+    squares = (w * (m - np.average(m, weights=w)) ** 2).sum()
+    return float(np.ptp(m)) if chdtrc(len(m) - 1, squares) < 1e-3 else 0.0
+
+
+def _drift(experiment: Experiment) -> float:
+    """The variance that one generation adds to a line's mean, at a heritability of a half."""
+    return 0.5 / experiment.typical_breeders
 
 
 def refuse_several_bases(experiment: Experiment) -> None:
     """A gap that lasts is no accident of one generation's environment."""
-    gap = gap_between_founders(experiment)
+    # Lines of one base differ from the start if each had only a few parents of its own.
+    gap = gap_between_founders(experiment, _drift(experiment))
     if gap < LEAST_GAP or gap < _BEYOND_SHIFTS * _shift_sd(experiment):
         return
     means = np.where(experiment.seen[:, 0], experiment.on(None).means[:, 0], np.nan)
@@ -47,6 +53,6 @@ def _shift_sd(experiment: Experiment) -> float:
     if (df := len(y) - np.count_nonzero(counts) - 1) < 2:
         return 1 / _BEYOND_SHIFTS
     left = y - S * (S @ y) / (S @ S + 1e-300)
-    # A step holds two shifts and two samples, and drift at a heritability of about a half.
-    by_chance = 2 * np.mean(1 / experiment.sizes[line, t]) + 0.5 / experiment.typical_breeders
+    # A step holds two shifts and two samples, and drift.
+    by_chance = 2 * np.mean(1 / experiment.sizes[line, t]) + _drift(experiment)
     return float(np.sqrt(max(left @ left / df - by_chance, 0) / 2))

@@ -219,7 +219,7 @@ class _Evaluator:
             return (x - self.scales[node][0]) / (self.scales[node][1] or np.nan)
         if node.kind == "call" and node.value in _BLANK_TESTS:
             (inner,) = _arguments(node, 1)
-            blank = self.labels(inner).missing if self._is_text(inner) else None
+            blank = self.labels(inner, verbatim=True).missing if self._is_text(inner) else None
             return (np.isnan(self.numbers(inner)) if blank is None else blank).astype(np.float64)
         if node.kind in ("&", "|") and any(_is_plain_value(part) for part in node.arguments):
             raise FormulaError(

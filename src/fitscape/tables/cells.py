@@ -35,7 +35,8 @@ _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]*([^\d.,]+)")
 _NO_LABEL = re.compile(
     r"\n(?:(?P<error>#(?:[A-Z0/]+[!?]|##+)|Err:\d{3})"
     r"""|(?P<ditto>-? ?(?:""?|''|,,|[“”„〃″]) ?-?|(?i:ditto))"""
-    r"|(?P<rounded>\d(?:[.,]\d{1,5})?E\+[1-9]\d))\n"
+    # Excel rounds from twelve digits on, and a round 5E+11 is more likely a dose.
+    r"|(?P<rounded>(?!\d(?:[.,]0+)?E\+1[12]\n)\d(?:[.,]\d{1,5})?E\+(?:1[1-9]|[2-9]\d)))\n"
 )
 _ERROR = "is a spreadsheet error. Mend the formula, or empty the cell if the value is missing"
 _NO_LABEL_BECAUSE = {

@@ -166,17 +166,17 @@ class Table:
 
     def labels(self, name: str, *, verbatim: bool = False) -> Labels:
         labels = self.labels_at(position := self.position(name))
-        if self.wary:
-            self._check_filled_down(name, labels)
         if not verbatim:
+            self._check_filled_down(name, labels)
             self.check_labels(position, labels)
             self._check_spellings(name, labels)
         return labels
 
     def check_labels(self, position: int, labels: Labels) -> None:
         if self.wary and (bad := false_label(labels.levels)):
-            row = int(np.argmax(labels.codes == bad.position))
-            self.refuse_cell(position, BadCell(row, bad.trouble), plainly=True)
+            row = self.row(int(np.argmax(labels.codes == bad.position)))
+            name, label = self.names[position], labels.levels[bad.position]
+            raise DataError(f"Column {shown(name)}, {row}: {shown(label)} {bad.trouble}.")
 
     def labels_at(self, position: int) -> Labels:
         codes, cells = self.distinct(position, typed=self.as_typed is not None)
@@ -220,23 +220,24 @@ class Table:
     def _loose(self) -> dict[str, list[int]]:
         return _positions([name_key(name) for name in self.names])
 
-    def refuse_cell(self, position: int, bad: BadCell, *, plainly: bool = False) -> NoReturn:
+    def refuse_cell(self, position: int, bad: BadCell) -> NoReturn:
         name, cell = self.names[position], self.cells.iloc[self.chosen[bad.position], position]
         trouble = bad.trouble
         if name_key(str(cell)) == name_key(name):
             trouble = "repeats the header. Delete that row"
-        elif not (plainly or bad.position or any(map(is_number, self.cells.iloc[self.chosen[0]]))):
+        elif not (bad.position or any(map(is_number, self.cells.iloc[self.chosen[0]]))):
             trouble = "is not a number. If that row holds units or remarks, delete it"
         raise DataError(f"Column {shown(name)}, {self.row(bad.position)}: {shown(cell)} {trouble}.")
 
     def _check_filled_down(self, name: str, labels: Labels) -> None:
-        if not (self.whole and 1 < len(labels.levels) <= len(self) / 2):
+        if not (self.wary and self.whole and 1 < len(labels.levels) <= len(self) / 2):
             return
         known = ~labels.missing
         if known[0] and known.sum() == len(labels.levels) and not (known[1:] & known[:-1]).any():
             raise DataError(
                 f"Column {shown(name)} gives each label once, with blanks below it (first in "
-                f"{self.row(1)}). If a label holds for the rows below, fill it down."
+                f"{self.row(1)}). If a label holds for the rows below, fill it down; if the blanks "
+                f"are real, write verbatim({name})."
             )
 
     def _check_extremes(self, name: str, values: Floats) -> None:

@@ -1,6 +1,8 @@
 """fs.mixed: from the user's request to the result."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from fitscape.engine.likelihood.fitting import PROPAGATION
@@ -8,12 +10,13 @@ from fitscape.engine.replicates import DEFAULT_SEED, Runner
 from fitscape.models.mixed.cautions import FEW_TRIALS, trials_per_level
 from fitscape.models.mixed.fit import Fit
 from fitscape.models.mixed.model import Model, build
+from fitscape.models.mixed.parameters import Parameters
 from fitscape.models.mixed.response import FAMILIES, IN_WORDS
 from fitscape.models.mixed.result import Mixed
 from fitscape.models.mixed.scaling import Scaled
-from fitscape.tables.errors import EstimationError, OptionError
+from fitscape.tables.errors import ConvergenceError, EstimationError, OptionError
 from fitscape.tables.options import one_of, whole
-from fitscape.tables.wording import shown
+from fitscape.tables.wording import quoted, shown
 
 if TYPE_CHECKING:
     from fitscape.models.bayes.priors import Prior
@@ -113,7 +116,9 @@ def mixed(  # type: ignore[misc]  # the overloads do not repeat every keyword
         )
     _check_replication(model)
     restricted = model.family == "gaussian" and method != "ml"
-    fit = Fit.of(Scaled.of(model), model.y, restricted=restricted, nodes=_nodes(model, quadrature))
+    if (nodes := _nodes(model, quadrature)) == PROPAGATION:
+        return Mixed.of(_among_relatives(model))
+    fit = Fit.of(Scaled.of(model), model.y, restricted=restricted, nodes=nodes)
     if method != "bayes":
         return Mixed.of(fit)
     from fitscape.models.bayes.analysis import sampled
@@ -140,6 +145,28 @@ def _nodes(model: Model, quadrature: int | None) -> int | None:
             "(1 | nest), among unrelated levels. Leave quadrature out."
         )
     return int(quadrature)
+
+
+def _among_relatives(model: Model) -> Fit:
+    """Records of 0 or 1 hide their scale, so they tell no more than Gaussian ones would."""
+    if model.trials.max() == 1:
+        gaussian = Scaled.of(replace(model, family="gaussian"))
+        with suppress(ConvergenceError):
+            variances = Parameters(Fit.of(gaussian, model.y, restricted=True, nodes=1)).variances
+            if variances.unidentified[-1]:
+                raise EstimationError(
+                    "With records of 0 or 1, this design cannot tell the variance of "
+                    f"{quoted(variances.unidentified_names[:-1])} apart from chance. That happens "
+                    "when recorded individuals have no recorded relatives, or when the only "
+                    "relatives share a random effect. Leave a term out."
+                )
+    try:
+        return Fit.of(Scaled.of(model), model.y, restricted=False, nodes=PROPAGATION)
+    except ConvergenceError as error:
+        raise ConvergenceError(
+            f"{error} If relatives are as alike as genes can make them, no finite variance exists: "
+            "animal_model then gives the heritability, with its interval."
+        ) from None
 
 
 def _check_replication(model: Model) -> None:
