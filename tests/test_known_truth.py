@@ -3,6 +3,7 @@
 from functools import partial
 
 import calibration
+import heterogeneity_studies
 import numpy as np
 import pytest
 import selection_studies
@@ -31,6 +32,9 @@ def test_results_say_where_no_interval_holds(rng):
     steep = selection_studies.steep_study(rng, 400)
     assert says(fs.gradients(steep, "fitness", "trait1"), "intervals can be too short")
     assert not says(fs.gradients(steep, "fitness", "sqrt(trait1)"), "intervals can be too short")
+    small = heterogeneity_studies.skewed_groups(1)
+    groups = fs.heterogeneity(small, "fitness", "trait", "group", **heterogeneity_studies.QUICK)
+    assert says(groups, "twice as often")
     for variance in (0.3, 3):
         lines = fs.simulate.response(additive_variance=variance, seed=1)
         assert says(fs.response_model(lines, ["bulmer", "drift"]), "twice as often") == (
@@ -65,6 +69,11 @@ def test_the_verdict(monkeypatch, capsys, design, limits, status, line):
     monkeypatch.setattr(calibration, "STUDIES", [study])
     assert calibration.main(["--jobs", "1"]) == status
     assert line in capsys.readouterr().out
+
+
+def test_few_replicates_cannot_show_a_near_miss():
+    cell = {"is_test": False, "count": 100, "failed": 0}
+    assert [calibration.verdict(cell | {"rate": x}) for x in (0.9, 0.8)] == ["unsure", "MISS"]
 
 
 def test_a_calibration_resumes(monkeypatch, capsys, tmp_path):

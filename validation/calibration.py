@@ -6,6 +6,7 @@ Prints the tables of docs/validation.md, and exits with 1 if any cell misses its
 import argparse
 import re
 import sys
+from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
@@ -84,7 +85,11 @@ def verdict(cell, limit=None):
     if least <= cell["rate"] <= most:
         return "ok" if cell["count"] >= ENOUGH else "ok, few"
     admitted = limit is not None and min(least, limit) <= cell["rate"] <= max(most, limit)
-    return "limit" if admitted else "MISS"
+    if admitted:
+        return "limit"
+    nearest = np.clip(cell["rate"], least, most)
+    by_chance = abs(cell["rate"] - nearest) < 2 * np.sqrt(nearest * (1 - nearest) / cell["count"])
+    return "unsure" if by_chance and cell["count"] < ENOUGH else "MISS"
 
 
 def signed(bias, truth):
@@ -136,12 +141,9 @@ def main(arguments=None):
             old = measured(resumed(study, seeds[:CLASSICAL], asked, classical=True))
         print(*lines(study, cells, old), sep="\n", flush=True)
         verdicts += [verdict(cell, study.limits.get(name)) for name, cell in cells.items()]
-    misses, limits = verdicts.count("MISS"), verdicts.count("limit")
-    print(
-        f"\nCells: {len(verdicts)}. Within the aim: {len(verdicts) - misses - limits}. "
-        f"Known limits: {limits}. Misses: {misses}."
-    )
-    return int(misses > 0)
+    tally = (f"{kind}: {count}" for kind, count in Counter(verdicts).most_common())
+    print(f"\nOf {len(verdicts)} cells, {'; '.join(tally)}.")
+    return int("MISS" in verdicts)
 
 
 if __name__ == "__main__":

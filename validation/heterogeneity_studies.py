@@ -73,12 +73,16 @@ def shape(seed, groups=5, kind="logit", classical=False):
     return {"shapes differ": Null(p)}
 
 
-def equal_groups(seed):
+def skewed_groups(seed):
     """Small groups that are alike in everything, with a skewed trait and zero-heavy counts."""
     rng = np.random.default_rng(seed)
     table = fs.simulate.heterogeneity(5, 40, seed=seed).assign(trait=rng.gamma(3, size=200))
     table["fitness"] = rng.poisson((1 + table["trait"] / 2) * rng.gamma(0.3, 1 / 0.3, 200))
-    found = headline(table, "fitness", "trait")
+    return table
+
+
+def equal_groups(seed):
+    found = headline(skewed_groups(seed), "fitness", "trait")
     return {"levels differ": Null(found.level.p_value), "shapes differ": Null(found.shape.p_value)}
 
 
@@ -103,7 +107,11 @@ def moving(seed):
 
 STUDIES = [
     Study("Heterogeneity: a moving optimum, 12 groups of 60", moving),
-    Study("Heterogeneity: 5 groups of 40, a skewed trait, zero-heavy counts", equal_groups),
+    Study(
+        "Heterogeneity: 5 groups of 40, a skewed trait, zero-heavy counts",
+        equal_groups,
+        limits={"shapes differ": 0.12},
+    ),
     Study("Heterogeneity: survival, 5 groups", shape, classical=True, quick=True),
     Study("Heterogeneity: survival, 11 groups", partial(shape, groups=11), quick=True),
     *(

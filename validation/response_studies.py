@@ -90,6 +90,7 @@ STUDIES = [
     Study(
         "Lines: no loss, heritability 0.6, 40 breeders",
         partial(false_mechanisms, mechanisms=["drift"], selected=0.4, **HERITABLE),
+        3000,
         limits={"drift": 0.12},
     ),
     Study("Lines: a projection", projected),

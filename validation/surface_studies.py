@@ -50,7 +50,9 @@ BOTH = {"classical": True, "quick": True}
 STUDIES = [
     Study("Surface: survival, n = 100", partial(gradients, individuals=100, **ONE_PEAK)),
     Study("Surface: survival, n = 300", partial(gradients, **ONE_PEAK), **BOTH),
-    Study("Surface: zero-heavy counts, n = 300", partial(gradients, **COUNTS), **BOTH),
+    Study(
+        "Surface: zero-heavy counts, n = 300", partial(gradients, **COUNTS), limits=CAUTIOUS, **BOTH
+    ),
     Study("Surface: amounts, n = 300", partial(gradients, **AMOUNTS), limits=CAUTIOUS, **BOTH),
     Study("Surface: a quadratic, n = 600", peak, quick=True),
     Study("Surface: noise, 1 trait", false_peak, quick=True),

@@ -92,7 +92,10 @@ def dispersion(problem: Problem, p: Floats) -> Floats:
         whole, weights = r.wander(True, VA, VP, beta, 1), beta * beta
         if total := weights @ (whole * q):
             factors += p[r.DRIFT] * (weights @ (whole - VA)) / total
-            factors[[r.EPSILON, r.KG, r.S, r.DRIFT]] += weights @ ((whole - VA) * q) / total
+            among = weights @ ((whole - VA) * q) / total
+            factors[[r.EPSILON, r.KG, r.S]] += among
+            # They mimic a loss to drift too, even where there is none.
+            factors[r.DRIFT] = max(factors[r.DRIFT], 1 + among)
         factors[[r.MU1, r.E1, r.KC, r.VME, r.VGE]] = 1
     return factors
 

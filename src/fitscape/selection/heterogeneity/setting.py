@@ -9,6 +9,7 @@ from fitscape.models.expressions import blank_as_zero, read, spelt
 from fitscape.models.rows import open_table
 from fitscape.models.sample import Request, Sample, gather
 from fitscape.selection.families import family_of
+from fitscape.selection.gradients.cautions import skewness
 from fitscape.selection.heterogeneity.differences import Differences, Rows, differences
 from fitscape.selection.heterogeneity.fitting import Candidate
 from fitscape.selection.heterogeneity.models import Fitter
@@ -22,6 +23,7 @@ from fitscape.tables.wording import counted, quoted
 MOST_TRAITS = 6
 MOST_DEPARTURES = 4_000
 _FEW_GROUPS = 5
+_FEW_ROWS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +124,14 @@ def _about_groups(rows: Rows) -> list[str]:
             f"With only {len(names)} groups the variances among them are poorly known, and curves "
             "may be shrunk too far. The tests of level and shape hold."
         )
+    if rows.family != "binomial" and np.median(sizes) < _FEW_ROWS:
+        x = np.column_stack([rows.W, *rows.plan.x])
+        of_fitness, *of_traits = np.abs(skewness(x - x.mean(axis=0)))
+        if of_fitness > 2 and max(of_traits) > 0.7:
+            notes.append(
+                "In groups this small, with fitness and a trait so skewed, the test of shape can "
+                "reject twice as often as it should. Taking log() or sqrt() of the trait may help."
+            )
     return notes
 
 
