@@ -49,6 +49,13 @@ def test_a_measurement_in_whole_days_is_not_taken_for_a_code(broods):
     assert says(fs.mixed(broods, "w ~ day + nest"), "one slope: 'nest'.")
 
 
+def test_labels_that_look_like_numbers_with_a_unit_have_a_way_forward(broods):
+    broods["plot"] = (broods["nest"] // 3).astype(str) + "A"
+    with pytest.raises(fs.DataError, match=r"write C\(plot\)"):
+        fs.gradients(broods, "w", "x", covariates="plot")
+    assert says(fs.gradients(broods, "w", "x", covariates="C(plot)"), "20 levels")
+
+
 def test_years_that_differ_in_trait_and_fitness(broods):
     broods["x"] += broods["year"] - 2001
     broods["w"] += 2006 - broods["year"]

@@ -18,7 +18,7 @@ from fitscape.models.expressions import (
     read,
 )
 from fitscape.models.syntax import Node, ticked
-from fitscape.tables.cells import is_number
+from fitscape.tables.cells import BadCell, is_number
 from fitscape.tables.errors import DataError, FormulaError
 from fitscape.tables.labels import Labels
 from fitscape.tables.memory import check_memory
@@ -180,7 +180,9 @@ class Terms:
         if factor in self.bases:
             return as_numbers(table, self.bases[factor].argument, self.scales)
         if factor.kind == "name":
-            is_class = table.holds_labels(factor.value)
+            is_class, at = table.holds_labels(factor.value), table.position(factor.value)
+            if not is_class and isinstance(bad := table.numbers_at(at), BadCell):
+                table.refuse_cell(at, bad, f" If it holds labels, write C({ticked(factor.value)}).")
         else:
             is_class = factor.value in LABEL_FUNCTIONS
         return as_labels(table, factor) if is_class else as_numbers(table, factor, self.scales)

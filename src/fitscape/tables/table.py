@@ -220,14 +220,15 @@ class Table:
     def _loose(self) -> dict[str, list[int]]:
         return _positions([name_key(name) for name in self.names])
 
-    def refuse_cell(self, position: int, bad: BadCell) -> NoReturn:
+    def refuse_cell(self, position: int, bad: BadCell, advice: str = "") -> NoReturn:
         name, cell = self.names[position], self.cells.iloc[self.chosen[bad.position], position]
         trouble = bad.trouble
         if name_key(str(cell)) == name_key(name):
             trouble = "repeats the header. Delete that row"
         elif not (bad.position or any(map(is_number, self.cells.iloc[self.chosen[0]]))):
             trouble = "is not a number. If that row holds units or remarks, delete it"
-        raise DataError(f"Column {shown(name)}, {self.row(bad.position)}: {shown(cell)} {trouble}.")
+        row = self.row(bad.position)
+        raise DataError(f"Column {shown(name)}, {row}: {shown(cell)} {trouble}.{advice}")
 
     def _check_filled_down(self, name: str, labels: Labels) -> None:
         if not (self.wary and self.whole and 1 < len(labels.levels) <= len(self) / 2):
