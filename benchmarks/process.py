@@ -46,11 +46,12 @@ def start_up():
 def scale(case, sizes, limit, most_growth=12):
     """Each size runs in a process of its own, whose peak memory is then that of the analysis."""
     runs = [json.loads(output(sys.executable, HERE / "scale.py", case, str(n))) for n in sizes]
-    growth = runs[1]["seconds"] / runs[0]["seconds"]
+    growth, more = (runs[1][key] / runs[0][key] for key in ("seconds", "gigabytes"))
     yield (
         f"{runs[1]['seconds']:.1f} s and {runs[1]['gigabytes']:.2f} GB (limit {limit}); "
-        f"{growth:.1f} times the time of a tenth the size (limit {most_growth})",
-        runs[1]["gigabytes"] <= limit and growth <= most_growth,
+        f"{growth:.1f} times the time of a tenth the size (limit {most_growth}), and {more:.1f} "
+        "times its memory",
+        runs[1]["gigabytes"] <= limit and max(growth, more) <= most_growth,
     )
 
 

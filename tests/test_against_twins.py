@@ -11,8 +11,12 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import fitscape as fs
+from fitscape.engine import least_squares
 from fitscape.engine.least_squares import Batched
+from fitscape.engine.lives import observations
+from fitscape.engine.lives.tree import Tree
 from fitscape.engine.resampling import Bootstrap, Units
+from fitscape.engine.surfaces.links import Lifetime
 
 TRAITS = ["size", "day"]
 
@@ -247,3 +251,42 @@ def test_block_jackknife_is_near_the_full_one_in_any_order():
     assert_allclose(errors, pick(fit(table), "beta", "std_error"), rtol=0.01)
     shuffled = table.sample(frac=1, random_state=1).assign(id=range(24_000))
     assert_allclose(errors, pick(fit(shuffled, cluster="id"), "beta", "std_error"), rtol=1e-6)
+
+
+def test_rows_in_many_runs_give_what_one_run_does(monkeypatch):
+    records = fs.simulate.mixed(200, 6, slope_variance=0.3, seed=1)
+    life = fs.LifeHistory([fs.Stage("alive", "bernoulli"), fs.Stage("seeds", "poisson", "alive")])
+    lives = fs.simulate.aster(300, life, sires=15, sire_variance=0.05, seed=1)
+    peaks = fs.simulate.surface(400, seed=1)
+
+    def figures():
+        return [
+            fs.mixed(records, "y ~ x + (1 + x | group)").tidy(),
+            fs.aster(lives, life, "z1 + (1 | sire)").tidy(),
+            fs.surface(peaks, "fitness", ["trait1", "trait2"], knots=4).gradients().tidy(),
+        ]
+
+    whole = figures()
+    for module in (least_squares, observations):
+        monkeypatch.setattr(module, "CACHE_CELLS", 500)
+    for one, many in zip(whole, figures(), strict=True):
+        assert_allclose(many[["estimate", "std_error"]], one[["estimate", "std_error"]], rtol=1e-5)
+
+
+def test_slopes_of_lifetime_fitness_are_its_differences(rng):
+    life = fs.LifeHistory(
+        [
+            fs.Stage("alive", "bernoulli"),
+            fs.Stage("fruits", "truncated_poisson", "alive"),
+            fs.Stage("opened", "bernoulli", "fruits", subsample=True),
+            fs.Stage("seeds", "poisson", "opened", fitness=True),
+            fs.Stage("shoots", "poisson", "alive", fitness=True),
+        ]
+    )
+    tree = Tree.of(life.parents, tuple(stage.distribution() for stage in life.stages), False)
+    link, eta = Lifetime(tree, life.is_fitness, life.is_subsample), rng.normal(0, 0.2, (5, 7))
+    value, slopes = link.slopes(eta)
+    steps = 1e-6 * np.eye(5)[:, :, None]
+    assert_allclose(value, link.jets(eta)[0])
+    differences = [(link.jets(eta + h)[0] - link.jets(eta - h)[0]) / 2e-6 for h in steps]
+    assert_allclose(slopes, differences, rtol=1e-6)
