@@ -337,3 +337,12 @@ def test_shapes_with_random_effects_are_compared_as_mixed_models(rng):
     assert fit.fits["linear"].aic == pytest.approx(line.aic, abs=1e-3)
     assert abs(fit.aic - line.aic) < 2
     assert_allclose(*(f.gradients().tidy()["std_error"] for f in (fit, swapped)), rtol=1e-3)
+
+
+@pytest.mark.parametrize("shape", ["quadratic", "spline"])
+def test_the_bootstrap_of_a_surface_has_the_spread_of_its_gradients(shape):
+    plants = fs.simulate.surface(400, seed=3)
+    fit = fs.surface(plants, "fitness", ["trait1", "trait2"], shape=shape)
+    spread = fit.bootstrap(replicates=60, n_jobs=1).draws.std()
+    errors = fit.gradients().tidy().query("quantity in ('beta', 'gamma')")["std_error"]
+    assert_allclose(spread, errors, rtol=0.35)

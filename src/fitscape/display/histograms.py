@@ -13,7 +13,11 @@ _MOST_PANELS = 12
 def histograms(block: Block, draws: Floats) -> Figure:
     figure, axes = panels(min(len(block.terms), _MOST_PANELS), height=1.9)
     for panel, term, values, row in zip(axes, block.terms, draws.T, block.figures(), strict=False):
-        panel.hist(values[np.isfinite(values)], bins=30, color=COLOURS[5])
+        finite = values[np.isfinite(values)]
+        # What differs only by rounding is one value, which NumPy cannot cut into bins.
+        if np.allclose(finite, finite[:1], rtol=1e-12, atol=0):
+            finite = np.repeat(finite[:1], len(finite))
+        panel.hist(finite, bins=30, color=COLOURS[5])
         for place, dashes in zip(row[[0, 2, 3]], ("-", "--", "--"), strict=True):
             if np.isfinite(place):
                 panel.axvline(place, color=INK, linestyle=dashes, linewidth=0.9)

@@ -96,11 +96,10 @@ class Part:
 
     def refitted(self, y: Floats, rng: np.random.Generator) -> "Part":
         """Ridges are sought afresh. Other splines keep their smoothing."""
+        observed = self.observed.with_response(y)
         if self.settings.shape == "pursuit":
-            return replace(
-                self, solved=pursue(self.observed.with_response(y), self.settings, rng, 1)
-            )
-        return replace(self, solved=self.solved.refit(y))
+            return replace(self, solved=pursue(observed, self.settings, rng, 1))
+        return replace(self, solved=replace(self.solved.refit(y), observed=observed))
 
     def unshrunk(self) -> "Part | None":
         """A spline fitted again with its quadratic part free of the penalty, if that can be done.
