@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from math import nan
 from typing import NamedTuple
 
 
@@ -46,7 +47,8 @@ class Rows:
         self.rows = {(row.quantity, row.term): row for row in table[own].itertuples()}
 
     def interval(self, quantity, term, truth):
-        row = self.rows[quantity, term]
+        if (row := self.rows.get((quantity, term))) is None:
+            return Interval(nan, nan, nan, truth)
         return Interval(row.estimate, row.lower, row.upper, truth)
 
     def null(self, quantity, term):

@@ -11,7 +11,7 @@ import fitscape as fs
 TRAITS = ["trait1", "trait2"]
 
 
-def two_traits(seed, individuals, classical=False, evolvability=False):
+def two_traits(seed, individuals, classical=False):
     """Parents and their offspring give G, and selection is measured among the offspring."""
     table = fs.simulate.animal_model(individuals, 2, beta=[0.25, -0.1], seed=seed)
     genetics, truth = fs.animal_model(table, TRAITS, "id", table), table.attrs["truth"]
@@ -31,13 +31,15 @@ def two_traits(seed, individuals, classical=False, evolvability=False):
         # Beside a variance of zero there is no correlation, and none is ruled out.
         "genetic correlation": r._replace(lower=-1, upper=1) if np.isnan(r.estimate) else r,
     }
-    if evolvability:
-        rows = Rows(genetics.evolvability(scale="none"))
-        cells["evolvability"] = rows.interval("evolvability", "average", np.trace(G) / 2)
-        cells["conditional evolvability"] = rows.interval(
-            "conditional_evolvability", "average", np.sqrt(np.linalg.det(G))
-        )
     return cells
+
+
+def evolvability(seed):
+    table = fs.simulate.animal_model(120, 2, beta=[0.25, -0.1], seed=seed)
+    rows = Rows(fs.animal_model(table, TRAITS, "id", table).evolvability(scale="none"))
+    G = np.array(table.attrs["truth"]["G"])
+    truths = {"evolvability": np.trace(G) / 2, "conditional_evolvability": np.linalg.det(G) ** 0.5}
+    return {k.replace("_", " "): rows.interval(k, "average", x) for k, x in truths.items()}
 
 
 def no_genes(seed):
@@ -95,7 +97,8 @@ def binary(name, *design, **more):
 
 
 STUDIES = [
-    Study("Inheritance: 15 sires", partial(two_traits, individuals=120, evolvability=True)),
+    Study("Inheritance: 15 sires", partial(two_traits, individuals=120)),
+    Study("Inheritance: evolvability, 15 sires", evolvability),
     Study(
         "Inheritance: 38 sires", partial(two_traits, individuals=300), classical=True, quick=True
     ),

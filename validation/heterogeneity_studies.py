@@ -6,7 +6,7 @@
 from functools import partial
 
 import numpy as np
-from cells import Interval, Null, Rows, Study
+from cells import Null, Rows, Study
 from scipy.special import expit
 
 import fitscape as fs
@@ -86,6 +86,11 @@ def equal_groups(seed):
     return {"levels differ": Null(found.level.p_value), "shapes differ": Null(found.shape.p_value)}
 
 
+def withheld_as_missed(cell):
+    """A vague curve gives no gradient, and a doubtful peak no optimum. That is no failure."""
+    return cell._replace(lower=np.inf, upper=-np.inf) if np.isnan(cell.estimate) else cell
+
+
 def moving(seed):
     table = fs.simulate.heterogeneity(12, 60, family="poisson", seed=seed)
     table["rain"] = np.repeat(np.random.default_rng([seed, 1]).normal(size=12), 60)
@@ -95,12 +100,10 @@ def moving(seed):
     rows, own = Rows(result), Rows(result, "G01")
     away = table.attrs["truth"]["optima"][0] - table["trait"][:60]
     slope = np.average(away / 1.5**2, weights=np.exp(-(away**2) / 4.5)) * table["trait"].std()
-    beta = own.interval("beta", "trait", slope)
-    # A curve that is too vague to give a gradient rules none out.
-    vague = Interval(np.nan, -np.inf, np.inf, slope)
+    cells = {"a group's beta": own.interval("beta", "trait", slope)}
+    cells |= {f"the optimum's {k}": rows.interval("optimum", k, x) for k, x in PEAK.items()}
     return {
-        "a group's beta": vague if np.isnan(beta.estimate) else beta,
-        **{f"the optimum's {k}": rows.interval("optimum", k, truth) for k, truth in PEAK.items()},
+        **{name: withheld_as_missed(cell) for name, cell in cells.items()},
         "selection tracks the environment": rows.null("environment", "trait"),
     }
 

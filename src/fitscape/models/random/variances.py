@@ -7,10 +7,11 @@ from itertools import compress
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from fitscape._arrays import Floats, Mask
 from fitscape.display.tidy import Block
-from fitscape.engine.estimates import Z95, Estimates
+from fitscape.engine.estimates import Estimates
 from fitscape.engine.likelihood.covariance import congruence
 from fitscape.engine.likelihood.uncertainty import variance_intervals
 from fitscape.models.random.effects import RandomEffects
@@ -43,6 +44,13 @@ class Variances:
 
     def _sharing(self, t: int) -> list[int]:
         return [k for k, g in enumerate(self.random.groupings) if t in (k, g.tied_to)]
+
+    def _levels(self, t: int) -> int:
+        return sum(self._counts[k] for k in self._sharing(t))
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        return [len(np.unique(grouping.labels.codes)) for grouping in self.random.groupings]
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -101,11 +109,7 @@ class Variances:
         wald = Estimates.from_variance(self.values, self._covariance.diagonal(), np.inf)
         own = point.observed[1][len(point.theta) :] - 2 * point.gradient[point.problem.parts[2]]
         trace = np.concatenate([point.trace, own])
-        counts = [len(np.unique(grouping.labels.codes)) for grouping in self.random.groupings]
-        most_df = [
-            self.own.df if e.term is None else sum(counts[t] for t in self._sharing(e.term)) - 1
-            for e in entries
-        ]
+        most_df = [self.own.df if e.term is None else self._levels(e.term) - 1 for e in entries]
         trace = np.linalg.solve(self.jacobian.T, trace).astype(np.float64)
         lower, upper = variance_intervals(self.values, wald.std_error, trace, np.array(most_df))
         is_variance = np.array([entry.i == entry.j for entry in entries], bool)
@@ -163,6 +167,9 @@ class Variances:
                 r[row] = np.clip(np.round(c / np.sqrt(a * b), 12), -1, 1)
                 slopes = np.array([1 / np.sqrt(a * b), -r[row] / (2 * a), -r[row] / (2 * b)])
                 se[row] = np.sqrt(max(slopes @ self._covariance[np.ix_(three, three)] @ slopes, 0))
+        # As for a correlation among that many pairs.
+        levels = np.array([self._levels(self.entries[k].term or 0) for k in pairs], float)
+        t = stdtrit(np.maximum(levels - 2, 1), 0.975)
         with np.errstate(all="ignore"):
             ends = [
                 np.where(
@@ -170,6 +177,6 @@ class Variances:
                     np.tanh(np.arctanh(r) + z * se / (1 - r**2)),
                     np.clip(r + z * se, -1, 1),
                 )
-                for z in (-Z95, Z95)
+                for z in (-t, t)
             ]
         return Estimates(r, se, ends[0], ends[1], np.full(len(r), np.nan))
