@@ -34,7 +34,7 @@ def test_results_say_where_no_interval_holds(rng):
     assert not says(fs.gradients(steep, "fitness", "sqrt(trait1)"), "intervals can be too short")
     small = heterogeneity_studies.skewed_groups(1)
     groups = fs.heterogeneity(small, "fitness", "trait", "group", **heterogeneity_studies.QUICK)
-    assert says(groups, "twice as often")
+    assert says(groups, "test of shape can reject")
     for variance in (0.3, 3):
         lines = fs.simulate.response(additive_variance=variance, seed=1)
         assert says(fs.response_model(lines, ["bulmer", "drift"]), "twice as often") == (

@@ -130,7 +130,7 @@ def _about_groups(rows: Rows) -> list[str]:
         if of_fitness > 2 and max(of_traits) > 0.7:
             notes.append(
                 "In groups this small, with fitness and a trait so skewed, the test of shape can "
-                "reject twice as often as it should. Taking log() or sqrt() of the trait may help."
+                "reject more often than it should. Taking log() or sqrt() of the trait may help."
             )
     return notes
 
