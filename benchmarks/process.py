@@ -12,6 +12,8 @@ from importlib.util import find_spec
 from timing import HERE, collected, median_time, output
 
 FITSCAPE = [sys.executable, "-m", "fitscape"]
+KERNELS = ["cohorts", "descent", "likelihood.kernels", "response.kernels", "sampling.kernels"]
+EVERY_KERNEL = [sys.executable, "-c", "; ".join(f"import fitscape.engine.{k}" for k in KERNELS)]
 
 
 def start_up():
@@ -36,11 +38,12 @@ def start_up():
         ("fitscape mixed", mixed, 3.5),
     ]:
         yield line(name, median_time(lambda words=words: output(*words), 11), limit)
-    with tempfile.TemporaryDirectory() as empty_cache:
-        os.environ["NUMBA_CACHE_DIR"], start = empty_cache, time.perf_counter()
-        output(*mixed)
-        del os.environ["NUMBA_CACHE_DIR"]
-        yield line("the first fitscape mixed, which compiles", time.perf_counter() - start, 30)
+    for name, words in [("the first fitscape mixed", mixed), ("all compilation", EVERY_KERNEL)]:
+        with tempfile.TemporaryDirectory() as empty_cache:
+            os.environ["NUMBA_CACHE_DIR"], start = empty_cache, time.perf_counter()
+            output(*words)
+            del os.environ["NUMBA_CACHE_DIR"]
+            yield line(name, time.perf_counter() - start, 30)
 
 
 def scale(case, sizes, limit, most_growth=12):

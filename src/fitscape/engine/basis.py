@@ -1,5 +1,6 @@
 """A design without its redundancy: orthogonal columns, and rows that repeat."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -65,15 +66,17 @@ def equal_rows(
     blocks: Sequence[Floats | Ints | Mask], saving: float = 0.2
 ) -> tuple[Ints | None, Ints]:
     """Each row's class and each class's first row; no classes unless they save this share."""
-    columns = np.concatenate(blocks, dtype=np.float64)
-    n = columns.shape[1]
+    columns = [column for block in blocks for column in block]
+    n = blocks[0].shape[1]
     # The roots of k + pi obey no relation in whole numbers, so codes and indicators never collide.
-    pool, keys = pd.factorize(
-        np.einsum("k,kn->n", np.sqrt(np.arange(len(columns)) + np.pi), columns)
-    )
+    mixed = np.zeros(n)
+    for k, column in enumerate(columns):
+        mixed += math.sqrt(k + math.pi) * column
+    pool, keys = pd.factorize(mixed)
     first = np.empty(len(keys), np.intp)
     if len(keys) > (1 - saving) * n:
         return None, first
     first[pool[::-1]] = np.arange(n)[::-1]
-    exact = (columns.take(first[pool], axis=1) == columns).all()
+    like = first[pool]
+    exact = all((block.take(like, axis=1) == block).all() for block in blocks)
     return pool if exact else None, first

@@ -78,14 +78,19 @@ class Estimate:
             yield u, np.concatenate(parts).T
 
     def gradients(
-        self, points: Points, runs: Runs, *, jacobian: bool = True
+        self, points: Points, runs: Runs, *, jacobian: bool = True, each: Floats | None = None
     ) -> tuple[Floats, Floats]:
-        """[mean fitness, beta, gamma] over the fitted rows, whose `runs` these are."""
+        """[mean fitness, beta, gamma] over the fitted rows, whose `runs` these are.
+
+        `each`, if given, is filled with every row's fitness and derivatives: (1 + k + pairs, n).
+        """
         sums, slopes = [], []
         for run, at in runs:
             own, (d, H) = points.take(run), at.of(self.c)
             u = self.link.jets(eta := self.eta(own, at.columns, self.random[run]))
-            sums.append(_terms(u, d, H, at.pairs).sum(axis=1))
+            sums.append((terms := _terms(u, d, H, at.pairs)).sum(axis=1))
+            if each is not None:
+                each[:, run] = terms
             if jacobian:
                 slopes.append(self._jacobian(own, at, eta, u, d, H))
         total = np.sum(sums, axis=0)
@@ -96,12 +101,6 @@ class Estimate:
         return value, np.vstack(
             [J[0] / len(self.random), (J[1:] - np.outer(value[1:], J[0])) / total[0]]
         )
-
-    def contributions(self, points: Points, runs: Runs) -> Iterator[Floats]:
-        """Run by run, each row's fitness and its derivatives: (1 + k + pairs, n)."""
-        for run, at in runs:
-            u = self.link.jets(self.eta(points.take(run), at.columns, self.random[run]))
-            yield _terms(u, *at.of(self.c), at.pairs)
 
     def _jacobian(
         self, points: Points, at: Derivatives, eta: Floats, u: Floats, d: Floats, H: Floats

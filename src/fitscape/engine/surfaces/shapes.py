@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from fitscape._arrays import Floats, Ints
+from fitscape.engine.least_squares import chunks
 
 # How often each factor of a column is differentiated.
 _ORDERS = ((0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2))
@@ -171,19 +172,24 @@ class Shape:
 
     def columns(self, z: Floats) -> Floats:
         """(columns, n), for z (k, n)."""
-        F, (i, j) = self._functions(z, 0), self.factors
-        columns = F[i] * F[j]
-        columns[i == j] /= 2
-        return np.asarray(columns)
+        columns = np.empty((len(self), z.shape[1]))
+        for run in chunks(z.shape[1], len(self)):
+            F = self._functions(z[:, run], 0)
+            self._multiply(F, F, columns[:, run])
+        return columns
 
     def at(self, z: Floats) -> "Derivatives":
-        (i, j), F = self.factors, [self._functions(z, order) for order in range(3)]
+        F = [self._functions(z, order) for order in range(3)]
         products = np.empty((6, len(self), z.shape[1]))
         for out, (m, n) in zip(products, _ORDERS, strict=True):
-            for row, a, b in zip(out, i.tolist(), j.tolist(), strict=True):
-                np.multiply(F[m][a], F[n][b], out=row)
-        products[:, i == j] /= 2
+            self._multiply(F[m], F[n], out)
         return Derivatives(self.axes, products[0], products[1:3], products[3:])
+
+    def _multiply(self, left: Floats, right: Floats, out: Floats) -> None:
+        for row, (i, j) in zip(out, self.factors.T.tolist(), strict=True):
+            np.multiply(left[i], right[j], out=row)
+            if i == j:
+                row /= 2
 
 
 def _smooth(start: int, roughness: Floats, directions: tuple[int, ...], knots: int) -> Smooth:

@@ -36,7 +36,7 @@ class Scaled:
     @staticmethod
     def of(model: Model, recession: Floats | None = None) -> "Scaled":
         columns, offset = model.fixed.columns, model.offset
-        Zs = [g.weights.T @ g.effects.columns for g in model.groupings]
+        Zs = [g.unit_columns for g in model.groupings]
         if recession is not None:
             # In the limit the separated rows are certain, and tell nothing of anything else.
             free = ~separated_rows(recession, columns)

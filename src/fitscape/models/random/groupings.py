@@ -55,6 +55,12 @@ class Grouping:
         """A typical level's with itself."""
         return float(self.related.diagonal.mean()) if self.related else 1.0
 
+    @property
+    def unit_columns(self) -> Floats:
+        """Those of the effects of unit size. A spline's are so already."""
+        Z = self.effects.columns
+        return Z if self.penalties is not None else self.weights.T @ Z
+
     @cached_property
     def weights(self) -> Floats:
         """From effects of unit size to the user's. Only correlated ones can be mixed."""

@@ -42,7 +42,7 @@ class Found:
         return {k: Block(k, terms[k], group, e) for k, e in self.estimates.items()}
 
 
-def find(part: Part, asked: Asked) -> Found:
+def find(part: Part, asked: Asked, *, with_errors: bool = True) -> Found:
     full = asked.errors == "full"
     unshrunk = part.unshrunk() if full and asked.definition == "average" else None
     part = unshrunk or part
@@ -52,14 +52,16 @@ def find(part: Part, asked: Asked) -> Found:
         _Averages(part) if asked.definition == "average" else _Regression(part, asked.definition)
     )
     with np.errstate(all="ignore"):
-        value, jacobian = statistic(solved.estimate, True)
-        root = solved.errors(jacobian, lambda e: statistic(e, False)[0], wide=full and not unshrunk)
-        if asked.replicates:
+        value, jacobian = statistic(solved.estimate, with_errors)
+        root, wide = np.full((len(value), 1), np.nan), full and not unshrunk
+        if with_errors:
+            root = solved.errors(jacobian, lambda e: statistic(e, False)[0], wide=wide)
+        if with_errors and asked.replicates:
             refits, failures = _bootstrap(part, statistic, asked, len(value))
             # A spline's refits hold its smoothing, and so miss a part of the error.
             missed = _root(root @ root.T - refits @ refits.T)
             root = np.hstack([refits, *[missed] * (full and part.settings.shape == "spline")])
-        if full:
+        if with_errors and full:
             sampling = _sampling(part, statistic.influence(value), value, asked.scale)
             root = np.hstack([root, sampling])
 
@@ -126,13 +128,17 @@ class _Averages:
         self.points, self.fitted = part.observed.points, part.solved.estimate
         small = len(self.fitted.shape) * self.points.z.shape[1] < _KEPT_CELLS
         self.kept = list(self.points.derivatives(self.fitted.shape)) if small else None
+        k, n = self.points.z.shape
+        self.terms = np.empty((1 + k * (k + 3) // 2, n))
+        """Each row's part in the averages, from the one call with a Jacobian."""
 
     def _runs(self, estimate: Estimate) -> Runs:
         same = estimate.shape is self.fitted.shape
         return self.kept if self.kept and same else self.points.derivatives(estimate.shape)
 
     def __call__(self, estimate: Estimate, jacobian: bool) -> tuple[Floats, Floats]:
-        value, slopes = estimate.gradients(self.points, self._runs(estimate), jacobian=jacobian)
+        runs, each = self._runs(estimate), self.terms if jacobian else None
+        value, slopes = estimate.gradients(self.points, runs, jacobian=jacobian, each=each)
         if self.secants:
             beta, of_beta = self.secants(estimate, jacobian)
             value[1 + self.guessed] = beta[self.guessed]
@@ -141,8 +147,7 @@ class _Averages:
         return value[1:], slopes[1:]
 
     def influence(self, value: Floats) -> Floats:
-        terms = np.hstack(list(self.fitted.contributions(self.points, self._runs(self.fitted))))
-        influence = (terms[1:] - np.outer(value, terms[0])) / terms[0].sum()
+        influence = (self.terms[1:] - np.outer(value, self.terms[0])) / self.terms[0].sum()
         if self.secants:
             beta = self.secants(self.fitted, False)[0]
             influence[self.guessed] = self.secants.influence(beta)[self.guessed]

@@ -277,7 +277,7 @@ class Surface(Fitted):
         return replace(self, notes=(), _parts=parts)
 
     def _main_figures(self) -> "pd.Series[float]":
-        found = self._find(replace(self._usual, replicates=0))
+        found = {k: find(part, self._usual, with_errors=False) for k, part in self._parts.items()}
         blocks = (b for name, own in found.items() for b in own.blocks(self.traits, name).values())
         return pd.Series(
             {
