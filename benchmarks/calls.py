@@ -4,7 +4,7 @@
 
 prints the calls on one study as JSON. A result's methods are found by inspection, so a new one is
 timed unasked. They are called once each, in turn, as a user would: later ones gain from what
-earlier ones kept. Memory is the peak of the process so far.
+earlier ones kept. Memory is the peak of the process so far, which starts from its parent's.
 """
 
 import inspect
