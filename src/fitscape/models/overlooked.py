@@ -118,9 +118,9 @@ class Analysed:
 
     def _shift(self, name: str, codes: Ints) -> tuple[float, str] | None:
         """By how many errors a slope moves when these classes are held constant, if clearly."""
-        cells = np.unique(self.group * (codes.max() + 1) + codes, return_inverse=True)[1]
         if len(codes) < _ROWS_IN_A_GROUP * (codes.max() + 1):
             return None
+        cells = np.unique(self.group * (codes.max() + 1) + codes, return_inverse=True)[1]
         columns, (pooled, influence) = _within(self._columns, cells), self._pooled
         left = columns.var(axis=0) / self._columns.var(axis=0)
         # A column that decides fitness, such as the cause of death, is an outcome and no group.

@@ -15,13 +15,12 @@ from fitscape.engine.surfaces.links import Lifetime, OneStage
 from fitscape.engine.surfaces.shapes import Shape
 from fitscape.models.random.groupings import Grouping
 from fitscape.selection.population import Population
+from fitscape.selection.settings import FEW_CLUSTERS
 from fitscape.tables.errors import EstimationError
 from fitscape.tables.labels import Labels
 
 if TYPE_CHECKING:
     from fitscape.models.random.effects import RandomEffects
-
-_ENOUGH_CLUSTERS = 15
 
 
 class Score(NamedTuple):
@@ -53,7 +52,7 @@ class Observed:
     def cluster(self) -> Labels | None:
         """The coarsest random effect with enough levels to resample, or else the finest."""
         ranked = sorted(self.random.items(), key=lambda item: (len(item[1].levels), item[0]))
-        enough = [labels for _, labels in ranked if len(labels.levels) >= _ENOUGH_CLUSTERS]
+        enough = [labels for _, labels in ranked if len(labels.levels) >= FEW_CLUSTERS]
         return enough[0] if enough else ranked[-1][1] if ranked else None
 
     @property

@@ -1,7 +1,6 @@
 """An animal model in words and tables."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,6 @@ from fitscape.engine.joint_tests import JointTest
 from fitscape.tables.wording import counted, listed
 from fitscape.variation.animal.genetics import Genetics
 from fitscape.variation.derived import METHOD
-
-if TYPE_CHECKING:
-    pass
 
 _MOST_SAID = 4
 _TITLES = {

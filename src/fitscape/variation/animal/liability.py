@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitscape._arrays import Floats
+from fitscape.display.tidy import as_columns
 from fitscape.engine.basis import Basis
 from fitscape.engine.estimates import Z95, Estimates
 from fitscape.engine.likelihood.design import Design
@@ -54,12 +55,12 @@ class Liability:
 
 def with_shares(observed: Estimates, shares: dict[int, Share]) -> Estimates:
     """In place of those traits' figures. What the design cannot tell stays unknown."""
-    figures = np.array([observed.value, observed.std_error, observed.lower, observed.upper])
+    figures = as_columns(observed)
     for k, share in shares.items():
         if np.isfinite(observed.value[k]):
             ends = np.array([share.lower, share.upper])
             # An end that is cut off at a bound says nothing of the error.
             reach, inside = np.abs(ends - share.value), (ends > 0) & (ends < 1)
             error = (reach.mean() if inside.all() else reach.max()) / Z95
-            figures[:, k] = share.value, error, *ends
-    return Estimates(figures[0], figures[1], figures[2], figures[3], observed.p_value)
+            figures[k, :4] = share.value, error, *ends
+    return Estimates(*figures.T)
